@@ -1,0 +1,1 @@
+"""Aircraft boxes, keypoints, size class and attitude from one image."""

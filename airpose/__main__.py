@@ -1,0 +1,3 @@
+from airpose.cli import main
+
+main()

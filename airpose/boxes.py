@@ -1,0 +1,36 @@
+"""Arithmetic on boxes (..., 4), as x1, y1, x2, y2."""
+
+import numpy as np
+
+
+def area(boxes: np.ndarray) -> np.ndarray:
+    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
+
+
+def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    extent = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
+    return np.maximum(extent, 0).prod(-1)
+
+
+def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    shared = shared_area(first, second)
+    return shared / np.maximum(area(first) + area(second) - shared, 1e-9)
+
+
+def bounding(points: np.ndarray) -> np.ndarray:
+    """The box around points (N, 2)."""
+    return np.concatenate([points.min(0), points.max(0)])
+
+
+def clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Cut to an image of (width, height)."""
+    return np.clip(boxes, 0, (*size, *size))
+
+
+def suppress_overlaps(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> list[int]:
+    """Indices of the boxes (N, 4) that no better kept box overlaps by more than `max_iou`, best first."""
+    kept: list[int] = []
+    for index in np.argsort(-scores, kind="stable").tolist():
+        if not kept or iou(boxes[kept], boxes[index]).max() <= max_iou:
+            kept.append(index)
+    return kept

@@ -1,0 +1,40 @@
+"""`airpose train`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from airpose.cli.progress import progress_bar
+
+
+def train(
+    out: Annotated[Path, Option(file_okay=False, help="The run's folder. The same command resumes a stopped run.")],
+    preset: Annotated[str, Option(help="A built-in preset, or a TOML file.")] = "airpose-s",
+    network: Annotated[Literal["both", "detector", "pose"], Option(help="What to train.")] = "both",
+    sprites: Annotated[
+        list[Path] | None,
+        Option(exists=True, help="A folder from `airpose render --kind sprites`. Default: generated airframes."),
+    ] = None,
+    backgrounds: Annotated[list[Path] | None, Option(exists=True, help="A folder of photos without aircraft.")] = None,
+    data: Annotated[
+        list[Path] | None, Option(exists=True, help="Labelled photos. Their `val` split is only used to validate.")
+    ] = None,
+    start_from: Annotated[Path | None, Option("--from", help="Start from a run's weights, or from `shipped`.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Steps for each network. Default: the preset's.")] = None,
+    minutes: Annotated[
+        float | None, Option(min=0.01, help="Time for each network; the schedule fits itself in.")
+    ] = None,
+    seed: Annotated[int, Option(min=0)] = 0,
+    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="`auto` takes CUDA where there is one.")] = "auto",
+) -> None:
+    """Train the detector and the pose network."""
+    from airpose_models.preset import load_preset
+    from airpose_models.training.run import choose_device, train_run
+    from airpose_models.training.trainer import TrainingOptions
+    from airpose_models.weights import Role
+
+    options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
+    roles = list(Role) if network == "both" else [Role(network)]
+    with progress_bar() as display:
+        train_run(load_preset(preset), roles, sprites or [], backgrounds or [], data or [], options, display)

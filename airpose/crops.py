@@ -1,0 +1,77 @@
+"""How an image is cut and scaled for the networks, in training and in serving alike.
+
+A transform is a 3x3 affine matrix on continuous pixels: (0, 0) is the top-left corner of the top-left pixel.
+A size is (width, height), and a box is (x1, y1, x2, y2).
+"""
+
+import math
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+Size = tuple[int, int]
+
+PADDING = (114, 114, 114)
+CROP_MARGIN = 0.15  # of the box, on each side
+MAX_CROP_STRETCH = 2.0
+MAX_CANVAS_STRETCH = 1.25
+
+
+def scaling(scale: ArrayLike, source: ArrayLike = (0, 0), target: ArrayLike = (0, 0)) -> np.ndarray:
+    """The transform that scales by one factor or by (sx, sy), and takes the point `source` to `target`."""
+    factors = np.ones(2) * scale
+    shift = np.subtract(target, factors * source)
+    return np.array([[factors[0], 0, shift[0]], [0, factors[1], shift[1]], [0, 0, 1]])
+
+
+def apply(transform: np.ndarray, points: ArrayLike) -> np.ndarray:
+    """Transform points (..., 2)."""
+    return np.asarray(points) @ transform[:2, :2].T + transform[:2, 2]
+
+
+def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
+    scale = np.divide(size, extent)
+    return np.minimum(scale, scale.min() * max_stretch)
+
+
+def crop_from_image(box: np.ndarray, size: Size) -> np.ndarray:
+    """The transform that centres a box and its margin in the pose network's input."""
+    extent = np.maximum(box[2:] - box[:2], 1.0) * (1 + 2 * CROP_MARGIN)
+    return scaling(_fit(extent, size, MAX_CROP_STRETCH), (box[:2] + box[2:]) / 2, np.divide(size, 2))
+
+
+def canvas_from_image(image_size: Size, size: Size) -> np.ndarray:
+    """The transform that fits a whole image into the top left of the detector's input."""
+    return scaling(_fit(np.array(image_size), size, MAX_CANVAS_STRETCH))
+
+
+def log_stretch(crop_transform: np.ndarray) -> float:
+    """How much taller than life a crop shows its aircraft, as log2. The pose network is told this."""
+    return math.log2(crop_transform[1, 1] / crop_transform[0, 0])
+
+
+def warp(
+    image: np.ndarray, target_from_image: np.ndarray, size: Size, padding: tuple[int, ...] = PADDING
+) -> np.ndarray:
+    """Resample an (H, W, C) image without aliasing, in time that depends on `size` rather than on the image."""
+    corners = apply(np.linalg.inv(target_from_image), [(0, 0), (size[0], 0), (0, size[1]), size])
+    left, top = (max(math.floor(value) - 1, 0) for value in corners.min(0))
+    right, bottom = (max(math.ceil(value) + 1, 0) for value in corners.max(0))
+    region = image[top:bottom, left:right]
+    if region.size == 0:
+        return np.full((size[1], size[0], len(padding)), padding, np.uint8)
+    transform = target_from_image @ scaling(1, target=(left, top))
+    while True:
+        # Linear sampling aliases below half size, so shrink in halves; a huge region first drops to 4x the target.
+        shape = region.shape[1::-1]
+        scales = np.hypot(transform[0, :2], transform[1, :2])
+        steps = [1.0 if scale > 0.55 else min(0.5, 4 * scale) for scale in scales]
+        reduced = tuple(max(1, round(side * step)) for side, step in zip(shape, steps, strict=True))
+        if reduced == shape:
+            break
+        region = cv2.resize(region, reduced, interpolation=cv2.INTER_LINEAR)
+        transform = transform @ scaling(np.divide(shape, reduced))
+    # OpenCV counts from pixel centres.
+    transform[:2, 2] += transform[:2, :2].sum(1) / 2 - 0.5
+    return cv2.warpAffine(region, transform[:2], size, flags=cv2.INTER_LINEAR, borderValue=padding)

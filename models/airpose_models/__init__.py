@@ -1,0 +1,1 @@
+"""Everything that makes a model: rendering, data, networks, training and evaluation."""

@@ -1,0 +1,1 @@
+"""Label files, and the training samples made from them."""

@@ -1,0 +1,73 @@
+"""Labelled images in memory, and the exact effect of a mirror, turn or scale on their labels."""
+
+import math
+from dataclasses import dataclass, field, replace
+from enum import IntEnum
+from pathlib import Path
+
+import numpy as np
+
+from airpose import boxes, crops, rotations
+from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
+
+
+class PointState(IntEnum):
+    UNLABELLED = 0
+    VISIBLE = 1
+    HIDDEN = 2  # behind something, at a known place
+    GUESSED = 3  # behind something; the place is too rough to learn from
+    OUTSIDE = 4  # beyond the image; the place means nothing
+    ABSENT = 5  # the aircraft has no such part
+
+
+@dataclass(frozen=True)
+class AircraftLabel:
+    """What is known of one aircraft. Places are in pixels; attitudes are relative to the line of sight."""
+
+    box: np.ndarray  # (4,)
+    points: np.ndarray = field(default_factory=lambda: np.zeros((len(KEYPOINTS), 2)))
+    states: np.ndarray = field(default_factory=lambda: np.zeros(len(KEYPOINTS), int))  # of PointState
+    size: str | None = None
+    attitude: np.ndarray | None = None  # (4,) quaternion
+    coarse_attitude: np.ndarray | None = None  # (4,) quaternion, good to about 30 degrees
+    loose: bool = False  # the box only says roughly where the aircraft is
+
+    @property
+    def placed(self) -> np.ndarray:
+        """(14,) bool: the points whose place can be trusted."""
+        return (self.states == PointState.VISIBLE) | (self.states == PointState.HIDDEN)
+
+    def moved(self, similarity: np.ndarray, outline: np.ndarray) -> "AircraftLabel":
+        """The label after a mirror, turn, scale and shift of its image. The new box bounds the (N, 2) `outline`."""
+        mirror = np.linalg.det(similarity) < 0
+        order = MIRROR_ORDER if mirror else slice(None)
+        # A turn of the image is a roll of the camera. The image's y axis is the one that a mirror leaves alone.
+        turn = rotations.from_euler([0, 0, math.atan2(-similarity[0, 1], similarity[1, 1])])
+
+        def turned(attitude: np.ndarray | None) -> np.ndarray | None:
+            if attitude is None:
+                return None
+            return rotations.canonical(rotations.compose(turn, rotations.mirrored(attitude) if mirror else attitude))
+
+        return replace(
+            self,
+            box=boxes.bounding(crops.apply(similarity, outline)),
+            points=crops.apply(similarity, self.points)[order],
+            states=self.states[order],
+            attitude=turned(self.attitude),
+            coarse_attitude=turned(self.coarse_attitude),
+        )
+
+
+@dataclass(frozen=True)
+class LabelledImage:
+    path: Path
+    aircraft: tuple[AircraftLabel, ...]
+    split: str | None = None
+    single: bool = False  # only the main aircraft is labelled, so other finds are not mistakes
+
+
+def mirror_and_turn(mirror: bool, angle: float) -> np.ndarray:
+    """The transform that flips left and right if asked, then turns clockwise about the origin by `angle` radians."""
+    cosine, sine = math.cos(angle), math.sin(angle)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]]) @ crops.scaling((-1 if mirror else 1, 1))

@@ -1,0 +1,189 @@
+"""Training samples for the pose network: crops of pasted sprites, of photos, and of scenes without aircraft."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from airpose import boxes, crops
+from airpose.keypoints import SIZE_CLASSES
+from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
+from airpose_models.data.sources import Sample, Sources
+from airpose_models.preset import PoseSettings
+from airpose_models.rendering import compositing
+from airpose_models.rendering.backdrops import cached_photo
+from airpose_models.rendering.randomisation import ALL_ON, log_uniform
+
+_HIDDEN_WEIGHT = 0.6
+_CIRCLE = np.stack([np.cos(np.linspace(0, 2 * np.pi, 33)), np.sin(np.linspace(0, 2 * np.pi, 33))], axis=1)
+
+
+def _has_points(image: LabelledImage) -> bool:
+    return any(label.placed.any() for label in image.aircraft)
+
+
+def _has_only_attitude(image: LabelledImage) -> bool:
+    return not _has_points(image) and any(_any_attitude(label) is not None for label in image.aircraft)
+
+
+def _has_only_tight_boxes(image: LabelledImage) -> bool:
+    return not (_has_points(image) or _has_only_attitude(image)) and any(not label.loose for label in image.aircraft)
+
+
+def _any_attitude(label: AircraftLabel) -> np.ndarray | None:
+    return label.coarse_attitude if label.attitude is None else label.attitude
+
+
+class PoseSamples:
+    def __init__(self, sources: Sources, settings: PoseSettings) -> None:
+        self._sources, self._settings, self._size = sources, settings, settings.input_size
+        self._posed_photos = sources.photos(_has_points, _has_only_attitude)
+        self._boxed_photos = sources.photos(_has_only_tight_boxes)
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        if rng.random() < self._settings.empty_share:
+            return self._empty(rng)
+        # Photos with only a box teach little but what a real aircraft looks like.
+        photos = self._boxed_photos if rng.random() < 0.12 else self._posed_photos
+        if photos and rng.random() < self._settings.photo_share:
+            return self._photo(photos.draw(rng), rng)
+        return self._pasted(rng)
+
+    def validation(self) -> list[Sample]:
+        """The labelled aircraft of the validation photos, cut out by their true boxes."""
+        samples = []
+        for image in self._sources.validation:
+            for label in image.aircraft:
+                if label.placed.any() or _any_attitude(label) is not None:
+                    transform = crops.crop_from_image(label.box, self._size)
+                    samples.append(
+                        _sample(crops.warp(cached_photo(image.path), transform, self._size), transform, label)
+                    )
+        return samples
+
+    def _photo(self, image: LabelledImage, rng: np.random.Generator) -> Sample:
+        original = image.aircraft[rng.integers(len(image.aircraft))]
+        angle = _random_angle(rng, level_share=0.5, any_share=0.06)
+        similarity = mirror_and_turn(rng.random() < 0.5, angle)
+        label = original.moved(similarity, _guessed_outline(original))
+        label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
+        transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
+        crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
+        beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
+        crop = _degraded(crop, transform, rng, coarse_share=0.15)
+        crop[beyond_photo > 0] = crops.PADDING[0]
+        return _sample(crop, transform, label)
+
+    def _pasted(self, rng: np.random.Generator) -> Sample:
+        sprite = self._sources.sprite(rng)
+        similarity = mirror_and_turn(rng.random() < 0.5, _random_angle(rng, level_share=0.45, any_share=0.08))
+        outline = crops.apply(similarity, sprite.outline)
+        frame = _random_frame(outline, rng)
+        label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])
+        label = replace(
+            label, states=np.where(label.placed & ~_inside(label.points, frame), PointState.HIDDEN, label.states)
+        )
+        transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
+
+        crop = self._sources.backdrops.draw(rng, self._size)
+        if rng.random() < 0.15:  # a neighbour, further away
+            shift = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2) * (label.box[2:] - label.box[:2])
+            other = self._sources.sprite(rng)
+            centre = (label.box[:2] + label.box[2:]) / 2
+            placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
+            compositing.paste(crop, other.pixels, transform @ placing, rng, ALL_ON)
+        if rng.random() < 0.2:
+            compositing.cast_shadow(crop, crops.apply(transform, label.box.reshape(2, 2)).ravel(), rng)
+        compositing.paste(crop, sprite.pixels, transform @ similarity, rng, ALL_ON)
+        if rng.random() < 0.12:
+            label = self._occlude(crop, transform, label, rng)
+        crop = _degraded(crop, transform, rng, coarse_share=0.28)
+        return _sample(_padded(crop, crops.apply(transform, frame.reshape(2, 2)).ravel()), transform, label)
+
+    def _occlude(
+        self, crop: np.ndarray, transform: np.ndarray, label: AircraftLabel, rng: np.random.Generator
+    ) -> AircraftLabel:
+        """Put a mast or a vehicle in front of the aircraft, in place."""
+        size = np.maximum(
+            np.multiply(self._size, [log_uniform(rng, 0.015, 0.2), log_uniform(rng, 0.15, 0.6)]), 1
+        ).astype(int)
+        left, top = rng.integers(np.subtract(self._size, size))
+        crop[top : top + size[1], left : left + size[0]] = self._sources.backdrops.draw(rng, tuple(size))
+        covered = _inside(crops.apply(transform, label.points), np.array([left, top, left + size[0], top + size[1]]))
+        return replace(label, states=np.where(label.placed & covered, PointState.HIDDEN, label.states))
+
+    def _empty(self, rng: np.random.Generator) -> Sample:
+        scene = self._sources.backdrops.draw(rng, self._size, min_share=rng.choice([0.1, 0.8]))
+        transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))
+        margin = crops.CROP_MARGIN / (1 + 2 * crops.CROP_MARGIN)
+        frame = _random_frame(np.outer([margin, 1 - margin], self._size), rng)
+        return _sample(_padded(_degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
+
+
+def _random_angle(rng: np.random.Generator, level_share: float, any_share: float) -> float:
+    choice = rng.random()
+    if choice < level_share:
+        return 0.0
+    return rng.uniform(-np.pi, np.pi) if choice > 1 - any_share else rng.normal(0, 0.14)
+
+
+def _inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
+    return ((points >= box[:2]) & (points <= box[2:])).all(1)
+
+
+def _guessed_outline(label: AircraftLabel) -> np.ndarray:
+    """(N, 2) points that fill a photo's box and turn about as its aircraft would."""
+    centre, reach = (label.box[:2] + label.box[2:]) / 2, (label.box[2:] - label.box[:2]) / 2
+    return np.vstack([centre + reach * _CIRCLE, label.points[label.placed].clip(label.box[:2], label.box[2:])])
+
+
+def _random_frame(outline: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The edges of an imagined photo: often close by, and at times through the aircraft."""
+    box = boxes.bounding(outline)
+    gaps = np.where(rng.random(4) < rng.choice([0, 0.6]), rng.uniform(0, 0.15, 4), 10.0)
+    if rng.random() < 0.1:
+        gaps[rng.integers(4)] = -rng.uniform(0, 0.35)
+    return box + gaps * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]
+
+
+def _padded(crop: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    left, top, right, bottom = np.maximum(frame, 0).round().astype(int)
+    crop[:top] = crop[bottom:] = crop[:, :left] = crop[:, right:] = crops.PADDING[0]
+    return crop
+
+
+def _jittered(box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The box as a detector or a user might give it."""
+    extent = np.tile(box[2:] - box[:2], 2)
+    extent = np.maximum(extent, extent.max() / 3)
+    slack = rng.uniform(0, 0.25, 4) * [-1, -1, 1, 1] if rng.random() < 0.1 else 0
+    return box + extent * (rng.normal(0, rng.uniform(0.01, 0.07), 4).clip(-0.14, 0.14) + slack)
+
+
+def _degraded(crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator, coarse_share: float) -> np.ndarray:
+    if rng.random() < coarse_share:  # a far aircraft, whose few square pixels the crop stretches
+        scales = np.diag(transform)[:2]
+        crop = compositing.coarsen(crop, log_uniform(rng, 0.15, 1) * scales.min() / scales, rng)
+    return compositing.photograph(crop, rng, ALL_ON)
+
+
+def _sample(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
+    """The network's inputs and targets, in crop pixels. A target of -1 is unknown."""
+    label = aircraft or AircraftLabel(np.array([0.0, 0, 1, 1]), loose=True)
+    states, attitude = label.states, _any_attitude(label)
+    unknown, absent = states == PointState.UNLABELLED, states == PointState.ABSENT
+    targets = {
+        "log_stretch": crops.log_stretch(transform),
+        "points": crops.apply(transform, label.points),
+        "point_weights": np.where(states == PointState.HIDDEN, _HIDDEN_WEIGHT, label.placed),
+        "visible": np.where(unknown | absent, -1, states == PointState.VISIBLE),
+        "present": np.where(unknown, -1, ~absent),
+        "box": crops.apply(transform, label.box.reshape(2, 2)).ravel(),
+        "has_box": not label.loose,
+        "attitude": [1, 0, 0, 0] if attitude is None else attitude,
+        "has_attitude": label.attitude is not None,
+        "has_coarse_attitude": label.attitude is None and attitude is not None,
+        "is_aircraft": aircraft is not None,
+    }
+    size = np.array(SIZE_CLASSES.index(label.size) if label.size else -1)
+    return {"crops": crop, "size": size} | {name: np.asarray(value, np.float32) for name, value in targets.items()}

@@ -1,0 +1,65 @@
+"""Targets, losses and sub-pixel decoding of heatmaps. Places are shares, 0 to 1, of the map's width and height."""
+
+import torch
+from torch import Tensor
+
+_SIGMA_CELLS = 0.75
+_WINDOW_CELLS = 2  # to each side of the argmax
+
+
+def _cells(count: int, like: Tensor) -> Tensor:
+    return torch.arange(count, device=like.device, dtype=torch.float32)
+
+
+def _target(places: Tensor, count: int) -> Tensor:
+    """(...,) places to Gaussian distributions (..., count). A place beyond the map goes to its edge."""
+    offsets = _cells(count, places) + 0.5 - places.clamp(0, 1)[..., None] * count
+    return (-0.5 * (offsets / _SIGMA_CELLS) ** 2).softmax(-1)
+
+
+def spatial_softmax(logits: Tensor) -> Tensor:
+    return logits.float().flatten(2).softmax(-1).view_as(logits)
+
+
+def point_loss(logits: Tensor, places: Tensor, kind: str) -> Tensor:
+    """(B, K) from logits (B, K, H, W) and true places (B, K, 2)."""
+    height, width = logits.shape[2:]
+    target = _target(places[..., 1], height)[..., None] * _target(places[..., 0], width)[..., None, :]
+    if kind == "l2":
+        return (spatial_softmax(logits) - target).square().sum((2, 3)) / target.square().sum((2, 3))
+    return -(target.flatten(2) * logits.float().flatten(2).log_softmax(-1)).sum(-1)
+
+
+def decode_points(probabilities: Tensor) -> Tensor:
+    """(B, K, H, W) to (B, K, 3): the weighted mean place around the argmax, and the probability found there."""
+    height, width = probabilities.shape[2:]
+    peak = probabilities.flatten(2).argmax(-1, keepdim=True)
+    rows, columns = _cells(height, peak), _cells(width, peak)
+    near_rows = ((rows - peak // width).abs() <= _WINDOW_CELLS).float()
+    near_columns = ((columns - peak % width).abs() <= _WINDOW_CELLS).float()
+    by_row = torch.stack([near_rows, near_rows * (rows + 0.5) / height], dim=2)
+    by_column = torch.stack([near_columns, near_columns * (columns + 0.5) / width], dim=3)
+    moments = (by_row @ probabilities @ by_column).flatten(2)  # mass, x, y, xy
+    return torch.cat([moments[..., 1:3] / moments[..., :1], moments[..., :1]], dim=-1)
+
+
+def _edge_profiles(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Maps (B, 4, H, W) of where the aircraft touches x1, y1, x2, y2, to distributions along x and along y."""
+    probabilities = spatial_softmax(logits)
+    return probabilities[:, 0::2].sum(2), probabilities[:, 1::2].sum(3)
+
+
+def edge_loss(logits: Tensor, boxes: Tensor) -> Tensor:
+    """(B,) from edge maps and true boxes (B, 4)."""
+    terms = [
+        -(_target(boxes[:, axis::2], profile.shape[-1]) * (profile + 1e-8).log()).sum(-1)
+        for axis, profile in enumerate(_edge_profiles(logits))
+    ]
+    return torch.cat(terms, dim=1).mean(1)
+
+
+def decode_edges(logits: Tensor) -> Tensor:
+    """Edge maps to boxes (B, 4)."""
+    return torch.stack([decode_points(profile[:, :, None])[..., 0] for profile in _edge_profiles(logits)], -1).flatten(
+        1
+    )

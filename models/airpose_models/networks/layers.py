@@ -1,0 +1,52 @@
+"""Small blocks that the networks share."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, relu: bool = True) -> nn.Module:
+    layers = [
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
+        nn.BatchNorm2d(outputs),
+    ]
+    return nn.Sequential(*layers, *[nn.ReLU(inplace=True)] * relu)
+
+
+def separable(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:
+    return nn.Sequential(conv(inputs, inputs, kernel, stride, groups=inputs, relu=False), conv(inputs, outputs))
+
+
+def doubled(features: Tensor) -> Tensor:
+    return functional.interpolate(features, scale_factor=2.0, mode="bilinear")
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, kernel: int = 3) -> None:
+        super().__init__()
+        self.branch = separable(width, width, kernel)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return features + self.branch(features)
+
+
+class SelfAttention(nn.Module):
+    """A pre-norm transformer layer on tokens (B, N, width), with 32 channels a head."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.to_heads = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.from_heads = nn.Linear(width, width)
+        self.feed_forward = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        query, key, value = self.to_heads(tokens).unflatten(2, (-1, 32)).transpose(1, 2).chunk(3, dim=1)
+        attended = functional.scaled_dot_product_attention(query, key, value)
+        tokens = tokens + self.from_heads(attended.transpose(1, 2).flatten(2))
+        return tokens + self.feed_forward(tokens)
+
+
+def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
+    """Zero when nothing has weight, as in a batch that lacks some kind of label."""
+    return (values * weights).sum() / weights.sum().clamp(min=1e-6)

@@ -1,0 +1,156 @@
+"""The pose network: one crop in; keypoints, a tighter box, size class and orientation bins out."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from airpose import rotations
+from airpose.keypoints import KEYPOINTS
+from airpose.orientation import decode_bins
+from airpose_models.networks import heatmaps
+from airpose_models.networks.category import CategoryAttention
+from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
+from airpose_models.networks.hourglass import StackedHourglass
+from airpose_models.networks.layers import SelfAttention, conv, doubled, weighted_mean
+from airpose_models.networks.orientation import OrientationHead
+from airpose_models.networks.trunk import Trunk
+from airpose_models.preset import PoseSettings
+
+POINTS = len(KEYPOINTS)
+REPORTED_BINS = 384  # enough for two peaks
+
+
+class Context(nn.Module):
+    """Attention over the whole crop at stride 16, since left and right can only be told from the whole shape."""
+
+    def __init__(self, middle_width: int, coarse_width: int, settings: PoseSettings) -> None:
+        super().__init__()
+        width, (columns, rows) = settings.context_width, settings.input_size
+        self.middle, self.coarse = conv(middle_width, width, relu=False), conv(coarse_width, width, relu=False)
+        self.places = nn.Parameter(0.5 * torch.randn(rows * columns // 16**2, width))
+        self.stretch = nn.Parameter(0.5 * torch.randn(width))
+        self.layers = nn.Sequential(
+            *(SelfAttention(width) for _ in range(settings.context_layers)), nn.LayerNorm(width)
+        )
+
+    def forward(self, middle: Tensor, coarse: Tensor, log_stretch: Tensor) -> Tensor:
+        features = self.middle(middle) + doubled(self.coarse(coarse))
+        tokens = features.flatten(2).transpose(1, 2) + self.places + log_stretch[:, None, None] * self.stretch
+        return self.layers(tokens).transpose(1, 2).unflatten(2, features.shape[2:])
+
+
+class PoseNetwork(nn.Module):
+    inputs = ("crops", "log_stretch")
+    crop_size: Tensor
+
+    def __init__(self, settings: PoseSettings, download: bool = False) -> None:
+        super().__init__()
+        self.settings = settings
+        self.trunk = Trunk(settings.trunk, download)
+        width, (detail, fine, middle, coarse) = settings.width, self.trunk.widths
+        self.context = Context(middle, coarse, settings)
+        self.map_fine, self.map_context = conv(fine, width, relu=False), conv(settings.context_width, width, relu=False)
+        self.appearance = conv(coarse, settings.context_width)
+        self.category = CategoryAttention(2 * settings.context_width, width, settings.category_attention)
+        self.hourglass = StackedHourglass(width, detail, settings.hourglass_stages, maps=POINTS + 4)
+        self.fusion = Fusion(settings)
+        self.orientation = OrientationHead(FUSED_WIDTH)
+        self.visible = nn.Sequential(nn.LayerNorm(FUSED_WIDTH), nn.ReLU(), nn.Linear(FUSED_WIDTH, POINTS))
+        self.present = nn.Linear(2 * settings.context_width, POINTS + 1)  # each part, then the aircraft itself
+        self.register_buffer("crop_size", torch.tensor(settings.input_size, dtype=torch.float32), persistent=False)
+
+    def forward(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Any]:
+        """Crops (B, H, W, 3) uint8 and their `airpose.crops.log_stretch` (B,) to the logits of every head."""
+        normalised = self.trunk.normalised(crops)
+        detail, fine, middle, coarse = self.trunk(normalised)
+        context = self.context(middle, coarse, log_stretch)
+        summary = torch.cat([context.mean((2, 3)), self.appearance(coarse).mean((2, 3))], dim=1)
+        size, mapped = self.category(summary, (self.map_fine(fine) + doubled(self.map_context(context))).relu())
+        stages = self.hourglass(mapped, detail)
+        probabilities = heatmaps.spatial_softmax(stages[-1][:, :POINTS].detach())
+        peaks = heatmaps.decode_points(probabilities)
+        fused = self.fusion(context, probabilities, normalised, self._layout(peaks, log_stretch))
+        return {
+            "stages": stages,
+            "peaks": peaks,
+            "size": size,
+            "bins": self.orientation(fused),
+            "visible": self.visible(fused),
+            "present": self.present(summary),
+        }
+
+    def _layout(self, peaks: Tensor, log_stretch: Tensor) -> Tensor:
+        """(B, 14, 3): the peaks in true proportions, free of the crop's place and scale, and faded where unsure."""
+        scores = peaks[..., 2:]
+        places = (
+            peaks[..., :2]
+            * self.crop_size
+            * torch.stack([0.5**-log_stretch, torch.ones_like(log_stretch)], -1)[:, None]
+        )
+        shares = scores / scores.sum(1, keepdim=True)
+        centred = places - (places * shares).sum(1, keepdim=True)
+        radius = ((centred.square() * shares).sum((1, 2), keepdim=True) + 1).sqrt()
+        return torch.cat([2 * centred / radius * (2 * scores).clamp(max=1), scores], dim=-1)
+
+    def infer(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Tensor]:
+        """The outputs that `airpose.backends.interface.Backend.estimate` describes."""
+        outputs = self(crops, log_stretch)
+        peaks, present = outputs["peaks"], outputs["present"].sigmoid()
+        flags = torch.stack([peaks[..., 2], outputs["visible"].sigmoid(), present[:, :POINTS]], dim=-1)
+        weights, bins = outputs["bins"].softmax(-1).topk(REPORTED_BINS)
+        return {
+            "keypoints": torch.cat([peaks[..., :2] * self.crop_size, flags], dim=-1),
+            "box": heatmaps.decode_edges(outputs["stages"][-1][:, POINTS:]) * self.crop_size.repeat(2),
+            "score": present[:, POINTS],
+            "size": outputs["size"].softmax(-1),
+            "bin_weights": weights,
+            "bin_indices": bins,
+        }
+
+    def losses(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        places, box = batch["points"] / self.crop_size, batch["box"] / self.crop_size.repeat(2)
+        terms = {}
+        for index, stage in enumerate(outputs["stages"], 1):
+            weight = 1.0 if index == len(outputs["stages"]) else 0.4
+            points = heatmaps.point_loss(stage[:, :POINTS], places, self.settings.heatmap_loss)
+            terms[f"points_{index}"] = weight * weighted_mean(points, batch["point_weights"])
+            terms[f"box_{index}"] = (
+                0.3 * weight * weighted_mean(heatmaps.edge_loss(stage[:, POINTS:], box), batch["has_box"])
+            )
+
+        def binary(logits: Tensor, truth: Tensor) -> Tensor:
+            """A negative `truth` is unknown."""
+            return weighted_mean(
+                functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), truth >= 0
+            )
+
+        size = functional.cross_entropy(outputs["size"], batch["size"].clamp(min=0), reduction="none")
+        return (
+            terms
+            | self.orientation.losses(outputs["bins"], batch)
+            | {
+                "size": 0.3 * weighted_mean(size, batch["size"] >= 0),
+                "visible": 0.3 * binary(outputs["visible"], batch["visible"]),
+                "present": 0.6 * binary(outputs["present"][:, :POINTS], batch["present"]),
+                "aircraft": 1.0 * binary(outputs["present"][:, POINTS], batch["is_aircraft"]),
+            }
+        )
+
+    def figures(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Values to average in validation. Attitudes come from the bins alone."""
+        extent = (batch["box"][:, 2:] - batch["box"][:, :2])[:, None]
+        errors = (10 * (outputs["peaks"][..., :2] * self.crop_size - batch["points"]) / extent).norm(dim=-1)
+        errors = errors[(batch["visible"] > 0) & (batch["point_weights"] > 0)]
+        weights, bins = (values.cpu().numpy() for values in outputs["bins"].softmax(-1).topk(REPORTED_BINS))
+        found = np.array([decode_bins(*row)[0].quaternion for row in zip(bins, weights, strict=True)])
+        angles = torch.tensor(np.degrees(rotations.angle_between(found, batch["attitude"].cpu().numpy())))
+        return {
+            "pckh": 100.0 * (errors < 0.5),
+            "nme": errors,
+            "attitude_deg": angles[batch["has_attitude"].cpu() > 0],
+            "coarse_within_30": 100.0 * (angles[batch["has_coarse_attitude"].cpu() > 0] < 30),
+            "size_accuracy": 100.0 * (outputs["size"].argmax(1) == batch["size"])[batch["size"] >= 0],
+        }

@@ -1,0 +1,1 @@
+"""Labelled images of aircraft, drawn from meshes or from generated airframes."""

@@ -1,0 +1,91 @@
+"""Pastes sprites into a scene, and gives the scene a camera's flaws. Images are (H, W, 3) uint8 RGB."""
+
+from functools import cache
+
+import cv2
+import numpy as np
+
+from airpose import boxes, crops
+from airpose_models.rendering.randomisation import Randomisation, Switches, log_uniform
+
+_LUMA = np.array([0.299, 0.587, 0.114])
+
+
+def paste(
+    scene: np.ndarray, rgba: np.ndarray, scene_from_sprite: np.ndarray, rng: np.random.Generator, switches: Switches
+) -> None:
+    """Draw premultiplied pixels over the scene, in place, under random exposure and the scene's own haze."""
+    height, width = rgba.shape[:2]
+    reach = boxes.bounding(crops.apply(scene_from_sprite, [(0, 0), (width, 0), (0, height), (width, height)]))
+    left, top, right, bottom = (
+        boxes.clipped(reach + np.array([-2, -2, 3, 3]), (scene.shape[1], scene.shape[0])).astype(int).tolist()
+    )
+    if right <= left or bottom <= top:
+        return
+    behind = scene[top:bottom, left:right]
+    layer = crops.warp(
+        rgba, crops.scaling(1, (left, top)) @ scene_from_sprite, (right - left, bottom - top), (0, 0, 0, 0)
+    )
+    if rng.random() < 0.4 and Randomisation.EDGE_BLUR in switches:
+        layer = cv2.GaussianBlur(layer, (3, 3), rng.uniform(0.35, 0.8))
+    exposure, haze = rng.uniform(0.8, 1.25), 0.55 * rng.random() ** 3
+    if rng.random() < 0.07:  # a silhouette against the light
+        exposure = rng.uniform(0.1, 0.5)
+    air = np.array(cv2.mean(behind)[:3]) / 255
+    colour = cv2.transform(layer, np.column_stack([np.eye(3) * exposure * (1 - haze), air * haze]))
+    clear = cv2.cvtColor(255 - layer[..., 3], cv2.COLOR_GRAY2RGB)
+    behind[:] = cv2.add(cv2.multiply(behind, clear, scale=1 / 255), colour)
+
+
+def cast_shadow(scene: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
+    """Darken the ground under a box, in place, as a parked aircraft does."""
+    width, height = box[2:] - box[:2]
+    centre = (box[0] + width * rng.uniform(0.4, 0.6), box[3] - height * rng.uniform(-0.03, 0.1))
+    shaded = scene.copy()
+    cv2.ellipse(
+        shaded,
+        (centre, (width * rng.uniform(0.5, 1), height * rng.uniform(0.04, 0.25)), rng.normal(0, 2)),
+        (0, 0, 0),
+        -1,
+        cv2.LINE_AA,
+    )
+    depth = rng.uniform(0.3, 0.8)
+    cv2.addWeighted(shaded, depth, scene, 1 - depth, 0, dst=scene)
+
+
+def coarsen(image: np.ndarray, scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The image as if it had been saved as a JPEG at (sx, sy) of its size, and enlarged again."""
+    size = image.shape[1::-1]
+    small = np.maximum(np.minimum(scale, 1) * size, 4).astype(int)
+    reduced = crops.warp(image, crops.scaling(small / size), (int(small[0]), int(small[1])))
+    return cv2.resize(_compress(reduced, rng), size)
+
+
+def _compress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 96))])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
+
+
+@cache
+def _grain(height: int, width: int) -> np.ndarray:
+    """Gaussian noise about 128 with a deviation of 32. Drawing it anew would cost more than the rest of a sample."""
+    return np.random.default_rng(0).normal(128.5, 32, (height + 64, width + 64, 3)).clip(0, 255).astype(np.uint8)
+
+
+def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) -> np.ndarray:
+    """Random colour balance, contrast, sharpness, noise and compression; at times grey, or inverted like thermal."""
+    grey = rng.random() < 0.1
+    saturation = 0 if grey else rng.uniform(0.55, 1.3)
+    balance = np.ones((3, 1)) if grey else rng.uniform(0.92, 1.08, (3, 1))
+    contrast = log_uniform(rng, 0.7, 1.25) * (-1 if grey and rng.random() < 0.3 else 1)
+    mixing = (saturation * np.eye(3) + (1 - saturation) * _LUMA) * balance * contrast
+    image = cv2.transform(image, np.column_stack([mixing, np.full(3, 128 * (1 - contrast) + rng.normal(0, 12))]))
+    if rng.random() < 0.3:
+        sharpness = rng.uniform(-1, 1.2)
+        image = cv2.addWeighted(image, 1 + sharpness, cv2.GaussianBlur(image, (3, 3), 0.8), -sharpness, 0)
+    noisy, strength, (top, left) = rng.random() < 0.5, log_uniform(rng, 1, 9) / 32, rng.integers(64, size=2)
+    if noisy and Randomisation.NOISE in switches:
+        height, width = image.shape[:2]
+        grain = _grain(height, width)[top : top + height, left : left + width]
+        image = cv2.addWeighted(image, 1, grain, strength, -128 * strength)
+    return _compress(image, rng) if rng.random() < 0.3 else image

@@ -1,0 +1,35 @@
+"""The things that vary between renders. Each can be switched off, and then takes one plain value."""
+
+from enum import StrEnum
+
+import numpy as np
+
+
+class Randomisation(StrEnum):
+    FOCAL_LENGTH = "focal-length"
+    APERTURE = "aperture"
+    SUN = "sun"
+    POINT_LIGHTS = "point-lights"
+    CAMERA_PLACE = "camera-place"
+    CAMERA_DISTANCE = "camera-distance"
+    CAMERA_ANGLE = "camera-angle"
+    PHOTO_BACKGROUNDS = "photo-backgrounds"
+    RENDERED_BACKGROUNDS = "rendered-backgrounds"
+    NOISE = "noise"
+    EDGE_BLUR = "edge-blur"
+    TEXTURE = "texture"
+    PAINT = "paint"
+    STRETCH = "stretch"
+
+
+Switches = frozenset[Randomisation]
+ALL_ON: Switches = frozenset(Randomisation)
+
+
+def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
+    return float(low * (high / low) ** rng.random())
+
+
+def stream(seed: int, randomisation: Randomisation) -> np.random.Generator:
+    """The random numbers of one randomisation, so that switching it off leaves the others' draws as they were."""
+    return np.random.default_rng([seed, list(Randomisation).index(randomisation)])
