@@ -20,8 +20,8 @@ MAX_CANVAS_STRETCH = 1.25
 
 def scaling(scale: ArrayLike, source: ArrayLike = (0, 0), target: ArrayLike = (0, 0)) -> np.ndarray:
     """The transform that scales by one factor or by (sx, sy), and takes the point `source` to `target`."""
-    factors = np.ones(2) * scale
-    shift = np.subtract(target, factors * source)
+    factors = np.full(2, scale, float)
+    shift = np.subtract(target, np.multiply(factors, source))
     return np.array([[factors[0], 0, shift[0]], [0, factors[1], shift[1]], [0, 0, 1]])
 
 
@@ -64,14 +64,16 @@ def warp(
     transform = target_from_image @ scaling(1, target=(left, top))
     while True:
         # Linear sampling aliases below half size, so shrink in halves; a huge region first drops to 4x the target.
-        shape = region.shape[1::-1]
         scales = np.hypot(transform[0, :2], transform[1, :2])
-        steps = [1.0 if scale > 0.55 else min(0.5, 4 * scale) for scale in scales]
-        reduced = tuple(max(1, round(side * step)) for side, step in zip(shape, steps, strict=True))
-        if reduced == shape:
+        steps = [
+            1.0 if scale > 0.55 else max(min(0.5, 4 * scale), 1 / side)
+            for scale, side in zip(scales, region.shape[1::-1], strict=True)
+        ]
+        if steps == [1, 1]:
             break
-        region = cv2.resize(region, reduced, interpolation=cv2.INTER_LINEAR)
-        transform = transform @ scaling(np.divide(shape, reduced))
+        # Given factors and no size, OpenCV keeps to them exactly, so a half is the mean of two pixels throughout.
+        region = cv2.resize(region, None, fx=steps[0], fy=steps[1], interpolation=cv2.INTER_LINEAR)
+        transform = transform @ scaling(np.reciprocal(steps))
     # OpenCV counts from pixel centres.
     transform[:2, 2] += transform[:2, :2].sum(1) / 2 - 0.5
     return cv2.warpAffine(region, transform[:2], size, flags=cv2.INTER_LINEAR, borderValue=padding)

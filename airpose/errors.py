@@ -1,7 +1,10 @@
 """Every error that AirPose reports, each with its HTTP status and stable code."""
 
 from collections.abc import Mapping, Sequence
+from http import HTTPStatus
 from typing import Any
+
+_CLASS_BY_CODE: dict[str, type["AirPoseError"]] = {}
 
 
 class AirPoseError(Exception):
@@ -9,6 +12,20 @@ class AirPoseError(Exception):
 
     status = 500
     code = "internal_error"
+
+    @staticmethod
+    def of(detail: str, status: int, code: str) -> "AirPoseError":
+        """An error of the class that has this code, if there is one."""
+        error = _CLASS_BY_CODE.get(code, AirPoseError)(detail)
+        error.status, error.code = status, code
+        return error
+
+    def __init_subclass__(cls) -> None:
+        _CLASS_BY_CODE[cls.code] = cls
+
+    def problem(self) -> dict[str, Any]:
+        """As RFC 9457 problem details."""
+        return {"title": HTTPStatus(self.status).phrase, "status": self.status, "code": self.code, "detail": str(self)}
 
 
 class InvalidImageError(AirPoseError):
@@ -24,6 +41,16 @@ class UnsupportedImageError(InvalidImageError):
 class InvalidRequestError(AirPoseError):
     status = 422
     code = "invalid_request"
+
+
+class UnauthorizedError(AirPoseError):
+    status = 401
+    code = "unauthorized"
+
+
+class SlowUploadError(AirPoseError):
+    status = 408
+    code = "slow_upload"
 
 
 class TooLargeError(AirPoseError):

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from airpose.cli import train
+from airpose.cli import evaluate, export, predict, render, serve, train
 from airpose.errors import AirPoseError
 
 _TRAIN_EXTRA = {"moderngl", "onnx", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"}
@@ -15,12 +15,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train.train,):
+for command in (serve.serve, predict.predict, render.render, train.train, evaluate.evaluate, export.export):
     app.command()(command)
-
-
-@app.callback()
-def _root() -> None: ...
 
 
 def main() -> None:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Option
+from typer import BadParameter, Option
 
+from airpose.cli.parameters import Backgrounds
 from airpose.cli.progress import progress_bar
 
 
@@ -16,9 +17,15 @@ def train(
         list[Path] | None,
         Option(exists=True, help="A folder from `airpose render --kind sprites`. Default: generated airframes."),
     ] = None,
-    backgrounds: Annotated[list[Path] | None, Option(exists=True, help="A folder of photos without aircraft.")] = None,
+    backgrounds: Backgrounds = None,
     data: Annotated[
         list[Path] | None, Option(exists=True, help="Labelled photos. Their `val` split is only used to validate.")
+    ] = None,
+    teacher: Annotated[
+        Path | None, Option(help="A bundle, or `shipped`, that first labels what the photos' labels leave out.")
+    ] = None,
+    unlabelled: Annotated[
+        list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos for the teacher to label.")
     ] = None,
     start_from: Annotated[Path | None, Option("--from", help="Start from a run's weights, or from `shipped`.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Steps for each network. Default: the preset's.")] = None,
@@ -30,11 +37,14 @@ def train(
 ) -> None:
     """Train the detector and the pose network."""
     from airpose_models.preset import load_preset
-    from airpose_models.training.run import choose_device, train_run
+    from airpose_models.training.run import DataPaths, choose_device, train_run
     from airpose_models.training.trainer import TrainingOptions
     from airpose_models.weights import Role
 
+    if unlabelled and not teacher:
+        raise BadParameter("unlabelled photos need a --teacher", param_hint="--unlabelled")
+    paths = DataPaths(sprites or [], backgrounds or [], data or [], teacher, unlabelled or [])
     options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
     roles = list(Role) if network == "both" else [Role(network)]
     with progress_bar() as display:
-        train_run(load_preset(preset), roles, sprites or [], backgrounds or [], data or [], options, display)
+        train_run(load_preset(preset), roles, paths, options, display)

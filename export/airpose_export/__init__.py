@@ -1,0 +1,1 @@
+"""From trained PyTorch weights to a model bundle."""

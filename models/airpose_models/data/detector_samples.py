@@ -1,13 +1,11 @@
 """Training samples for the detector: photos at many scales, and scenes of pasted sprites and decoys."""
 
-from dataclasses import replace
-
 import cv2
 import numpy as np
 
 from airpose import boxes, crops
 from airpose_models.data.labels import AircraftLabel, LabelledImage, mirror_and_turn
-from airpose_models.data.sources import Sample, Sources
+from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.detector import STRIDE
 from airpose_models.preset import NetworkSettings
 from airpose_models.rendering import compositing
@@ -15,14 +13,13 @@ from airpose_models.rendering.backdrops import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 
 _MIN_SIDE = 9  # pixels of the input: the long side of the smallest aircraft that is taught
-_LOOSE_BOX_SHRINK = 0.7
 _SIGMA_SHARE = 0.11  # of a box's side
 
 
 class DetectorSamples:
     def __init__(self, sources: Sources, settings: NetworkSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
-        self._photos = sources.photos(lambda _: True)
+        self._photos = Pools(sources.photo_sets)
 
     def draw(self, rng: np.random.Generator) -> Sample:
         scene = self._sources.backdrops.draw(rng, self._size, min_share=0.5)
@@ -76,7 +73,9 @@ class DetectorSamples:
         if rng.random() < 0.5:
             transform = crops.scaling((-1, 1), target=(filled[0], 0)) @ transform
         warped = crops.warp(photo, transform, self._size)
-        left, top, right, bottom = boxes.bounding(crops.apply(transform, [(0, 0), extent])).clip(0).round().astype(int)
+        left, top, right, bottom = (
+            boxes.bounding(crops.apply(transform, np.outer([0, 1], extent))).clip(0).round().astype(int)
+        )
         scene[top:bottom, left:right] = warped[top:bottom, left:right]
         return scene, _placed(image, transform), filled
 
@@ -124,13 +123,7 @@ class DetectorSamples:
 
 
 def _placed(image: LabelledImage, transform: np.ndarray) -> list[AircraftLabel]:
-    labels = []
-    for label in image.aircraft:
-        corners = label.box.reshape(2, 2)
-        if label.loose:
-            corners = corners.mean(0) + (corners - corners.mean(0)) * _LOOSE_BOX_SHRINK
-        labels.append(replace(label, box=boxes.bounding(crops.apply(transform, corners))))
-    return labels
+    return [label.moved(transform, label.tightened().box.reshape(2, 2)) for label in image.aircraft]
 
 
 def _sample(scene: np.ndarray, labels: list[AircraftLabel], filled: crops.Size) -> Sample:

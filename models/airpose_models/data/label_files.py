@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BaseModel, FiniteFloat, TypeAdapter, Valida
 
 from airpose import rotations
 from airpose.errors import TrainingInputError, describe_invalid
+from airpose.files import replacing
 from airpose.keypoints import KEYPOINTS
+from airpose.options import Box
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 
 LABELS_NAME = "labels.json"
@@ -22,26 +24,18 @@ def _known_keypoint(name: str) -> str:
     return name
 
 
-def _ordered(box: tuple[float, ...]) -> tuple[float, ...]:
-    if box[0] >= box[2] or box[1] >= box[3]:
-        raise ValueError("a box needs x1 < x2 and y1 < y2")
-    return box
-
-
 def _non_zero(quaternion: tuple[float, ...]) -> tuple[float, ...]:
     if not any(quaternion):
         raise ValueError("a quaternion cannot be zero")
     return quaternion
 
 
-_Four = tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat]
-_Box = Annotated[_Four, AfterValidator(_ordered)]
-_Quaternion = Annotated[_Four, AfterValidator(_non_zero)]
+_Quaternion = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat], AfterValidator(_non_zero)]
 _Name = Annotated[str, AfterValidator(_known_keypoint)]
 
 
 class _AircraftRecord(BaseModel):
-    box_xyxy: _Box | None = None
+    box_xyxy: Box | None = None
     keypoints: dict[_Name, tuple[FiniteFloat, FiniteFloat, Literal["visible", "hidden", "outside"]]] | None = None
     absent_keypoints: list[_Name] = []
     hidden_points_placed: bool = False
@@ -49,6 +43,7 @@ class _AircraftRecord(BaseModel):
     attitude_wxyz: _Quaternion | None = None
     coarse_attitude_wxyz: _Quaternion | None = None
     loose: bool = False
+    variant: str | None = None
 
     def label(self) -> AircraftLabel:
         points, states = np.zeros((len(KEYPOINTS), 2)), np.zeros(len(KEYPOINTS), int)
@@ -58,13 +53,15 @@ class _AircraftRecord(BaseModel):
             states[KEYPOINTS.index(name)] = PointState.GUESSED if guessed else PointState[state.upper()]
         states[[KEYPOINTS.index(name) for name in self.absent_keypoints]] = PointState.ABSENT
         attitude, coarse = (q and rotations.canonical(q) for q in (self.attitude_wxyz, self.coarse_attitude_wxyz))
-        return AircraftLabel(np.array(self.box_xyxy), points, states, self.size, attitude, coarse, self.loose)
+        return AircraftLabel(
+            np.array(self.box_xyxy), points, states, self.size, attitude, coarse, self.loose, self.variant
+        )
 
 
 class _ImageRecord(_AircraftRecord):
     file: str
     split: str | None = None
-    boxes_xyxy: list[_Box] | None = None
+    boxes_xyxy: list[Box] | None = None
     aircraft: list[_AircraftRecord] | None = None
 
     def labels(self) -> list[AircraftLabel]:
@@ -118,4 +115,5 @@ def write_labels(folder: Path, images: Iterable[LabelledImage]) -> None:
         aircraft = [_aircraft_record(label) for label in image.aircraft]
         many = {"boxes_xyxy": [record["box_xyxy"] for record in aircraft], "aircraft": aircraft}
         records.append({"file": file.as_posix(), "split": image.split} | (aircraft[0] if image.single else many))
-    (folder / LABELS_NAME).write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")
+    with replacing(folder / LABELS_NAME) as partial:
+        partial.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")

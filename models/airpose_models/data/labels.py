@@ -4,11 +4,15 @@ import math
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from airpose import boxes, crops, rotations
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
+
+_LOOSE_BOX_SHRINK = 0.7
+_CIRCLE = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 33)])
 
 
 class PointState(IntEnum):
@@ -31,11 +35,28 @@ class AircraftLabel:
     attitude: np.ndarray | None = None  # (4,) quaternion
     coarse_attitude: np.ndarray | None = None  # (4,) quaternion, good to about 30 degrees
     loose: bool = False  # the box only says roughly where the aircraft is
+    variant: str | None = None  # the type of aircraft
 
     @property
     def placed(self) -> np.ndarray:
         """(14,) bool: the points whose place can be trusted."""
         return (self.states == PointState.VISIBLE) | (self.states == PointState.HIDDEN)
+
+    @property
+    def any_attitude(self) -> np.ndarray | None:
+        return self.coarse_attitude if self.attitude is None else self.attitude
+
+    def tightened(self) -> "AircraftLabel":
+        """With a loose box shrunk to about the aircraft's size."""
+        if not self.loose:
+            return self
+        corners = self.box.reshape(2, 2)
+        return replace(self, box=(corners.mean(0) + (corners - corners.mean(0)) * _LOOSE_BOX_SHRINK).ravel())
+
+    def rough_outline(self) -> np.ndarray:
+        """(N, 2) points that fill the box and turn about as the aircraft would: an ellipse, and the keypoints."""
+        centre, reach = (self.box[:2] + self.box[2:]) / 2, (self.box[2:] - self.box[:2]) / 2
+        return np.vstack([centre + reach * _CIRCLE, self.points[self.placed].clip(self.box[:2], self.box[2:])])
 
     def moved(self, similarity: np.ndarray, outline: np.ndarray) -> "AircraftLabel":
         """The label after a mirror, turn, scale and shift of its image. The new box bounds the (N, 2) `outline`."""
@@ -65,6 +86,13 @@ class LabelledImage:
     aircraft: tuple[AircraftLabel, ...]
     split: str | None = None
     single: bool = False  # only the main aircraft is labelled, so other finds are not mistakes
+
+
+class Picture(NamedTuple):
+    """A labelled image in memory."""
+
+    pixels: np.ndarray  # (H, W, 3) uint8 RGB, or (H, W, 4) for a sprite
+    aircraft: tuple[AircraftLabel, ...]
 
 
 def mirror_and_turn(mirror: bool, angle: float) -> np.ndarray:

@@ -8,14 +8,13 @@ import numpy as np
 from airpose import boxes, crops
 from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
-from airpose_models.data.sources import Sample, Sources
+from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.preset import PoseSettings
 from airpose_models.rendering import compositing
 from airpose_models.rendering.backdrops import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 
 _HIDDEN_WEIGHT = 0.6
-_CIRCLE = np.stack([np.cos(np.linspace(0, 2 * np.pi, 33)), np.sin(np.linspace(0, 2 * np.pi, 33))], axis=1)
 
 
 def _has_points(image: LabelledImage) -> bool:
@@ -23,25 +22,31 @@ def _has_points(image: LabelledImage) -> bool:
 
 
 def _has_only_attitude(image: LabelledImage) -> bool:
-    return not _has_points(image) and any(_any_attitude(label) is not None for label in image.aircraft)
+    return not _has_points(image) and any(label.any_attitude is not None for label in image.aircraft)
 
 
-def _has_only_tight_boxes(image: LabelledImage) -> bool:
-    return not (_has_points(image) or _has_only_attitude(image)) and any(not label.loose for label in image.aircraft)
-
-
-def _any_attitude(label: AircraftLabel) -> np.ndarray | None:
-    return label.coarse_attitude if label.attitude is None else label.attitude
+def _has_only_boxes(image: LabelledImage) -> bool:
+    return bool(image.aircraft) and not (_has_points(image) or _has_only_attitude(image))
 
 
 class PoseSamples:
     def __init__(self, sources: Sources, settings: PoseSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
-        self._posed_photos = sources.photos(_has_points, _has_only_attitude)
-        self._boxed_photos = sources.photos(_has_only_tight_boxes)
+        # A photo's coarse attitude is only of use where no teacher has given it a pose.
+        taught = {image.path.resolve() for images in sources.model_poses for image in images}
+        posed = [filter(_has_points, images) for images in sources.photo_sets + sources.model_poses]
+        coarse = [
+            [image for image in images if _has_only_attitude(image) and image.path.resolve() not in taught]
+            for images in sources.photo_sets
+        ]
+        self._posed_photos = Pools([*posed, *coarse])
+        self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in sources.photo_sets)
+        self._lookalikes = Pools(sources.lookalikes)
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:
+            if self._lookalikes and rng.random() < 0.7:
+                return self._photo(self._lookalikes.draw(rng), rng, is_aircraft=False)
             return self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
         photos = self._boxed_photos if rng.random() < 0.12 else self._posed_photos
@@ -54,25 +59,25 @@ class PoseSamples:
         samples = []
         for image in self._sources.validation:
             for label in image.aircraft:
-                if label.placed.any() or _any_attitude(label) is not None:
+                if label.placed.any() or label.any_attitude is not None:
                     transform = crops.crop_from_image(label.box, self._size)
                     samples.append(
                         _sample(crops.warp(cached_photo(image.path), transform, self._size), transform, label)
                     )
         return samples
 
-    def _photo(self, image: LabelledImage, rng: np.random.Generator) -> Sample:
-        original = image.aircraft[rng.integers(len(image.aircraft))]
+    def _photo(self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True) -> Sample:
+        original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
         angle = _random_angle(rng, level_share=0.5, any_share=0.06)
         similarity = mirror_and_turn(rng.random() < 0.5, angle)
-        label = original.moved(similarity, _guessed_outline(original))
+        label = original.moved(similarity, original.rough_outline())
         label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
         beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
         crop = _degraded(crop, transform, rng, coarse_share=0.15)
         crop[beyond_photo > 0] = crops.PADDING[0]
-        return _sample(crop, transform, label)
+        return _sample(crop, transform, label if is_aircraft else None)
 
     def _pasted(self, rng: np.random.Generator) -> Sample:
         sprite = self._sources.sprite(rng)
@@ -128,13 +133,7 @@ def _random_angle(rng: np.random.Generator, level_share: float, any_share: float
 
 
 def _inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
-    return ((points >= box[:2]) & (points <= box[2:])).all(1)
-
-
-def _guessed_outline(label: AircraftLabel) -> np.ndarray:
-    """(N, 2) points that fill a photo's box and turn about as its aircraft would."""
-    centre, reach = (label.box[:2] + label.box[2:]) / 2, (label.box[2:] - label.box[:2]) / 2
-    return np.vstack([centre + reach * _CIRCLE, label.points[label.placed].clip(label.box[:2], label.box[2:])])
+    return np.minimum(points - box[:2], box[2:] - points).min(1) >= 0
 
 
 def _random_frame(outline: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -170,7 +169,7 @@ def _degraded(crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator,
 def _sample(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
     """The network's inputs and targets, in crop pixels. A target of -1 is unknown."""
     label = aircraft or AircraftLabel(np.array([0.0, 0, 1, 1]), loose=True)
-    states, attitude = label.states, _any_attitude(label)
+    states, attitude = label.states, label.any_attitude
     unknown, absent = states == PointState.UNLABELLED, states == PointState.ABSENT
     targets = {
         "log_stretch": crops.log_stretch(transform),

@@ -1,7 +1,8 @@
 """The images that a training run draws on."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +15,14 @@ from airpose_models.rendering.backdrops import Backdrops
 from airpose_models.rendering.sprites import Sprite
 
 Sample = dict[str, np.ndarray]
+_TRAINING_SPLITS = (None, "train")
 
 
 class Pools:
     """Draws from several sets by the square root of their sizes, so that a small set is neither lost nor worn out."""
 
-    def __init__(self, sets: Sequence[Sequence[LabelledImage]]) -> None:
-        self._sets = [images for images in sets if images]
+    def __init__(self, sets: Iterable[Iterable[LabelledImage]]) -> None:
+        self._sets = [images for images in map(list, sets) if images]
         self._shares = np.sqrt([len(images) for images in self._sets])
 
     def __bool__(self) -> bool:
@@ -36,29 +38,46 @@ class Sources:
     sprites: list[LabelledImage]
     backdrops: Backdrops
     photo_sets: list[list[LabelledImage]]  # to train on
-    validation: list[LabelledImage]  # never trained on
+    validation: list[LabelledImage]
+    held_out: frozenset[Path]  # the photos of every split but `train`
+    model_poses: list[list[LabelledImage]] = field(default_factory=list)  # a teacher's, for photos of `photo_sets`
+    lookalikes: list[list[LabelledImage]] = field(default_factory=list)  # whose boxes hold no whole aircraft
 
     @classmethod
     def read(cls, sprites: Sequence[Path], backgrounds: Sequence[Path], photos: Sequence[Path]) -> "Sources":
         sprite_images = [image for path in sprites for image in read_labels(path)]
         photo_sets = [read_labels(path) for path in photos]
         labelled = [image for images in photo_sets for image in images]
+        if not sprite_images:
+            raise TrainingInputError("the sprite folders hold no sprites")
         if missing := next((image.path for image in sprite_images + labelled if not image.path.is_file()), None):
             raise TrainingInputError(f"{missing} is labelled but does not exist")
         return cls(
             sprite_images,
             Backdrops([file for folder in backgrounds for file in image_files(folder)]),
-            [[image for image in images if is_for_training(image)] for images in photo_sets],
+            [
+                _with_shared_sizes([image for image in images if image.split in _TRAINING_SPLITS])
+                for images in photo_sets
+            ],
             [image for image in labelled if image.split == "val"],
+            frozenset(image.path for image in labelled if image.split not in _TRAINING_SPLITS),
         )
 
     def sprite(self, rng: np.random.Generator) -> Sprite:
         return Sprite.load(self.sprites[rng.integers(len(self.sprites))])
 
-    def photos(self, *kinds: Callable[[LabelledImage], bool]) -> Pools:
-        """A pool for each kind of photo in each set."""
-        return Pools([list(filter(kind, images)) for images in self.photo_sets for kind in kinds])
 
-
-def is_for_training(image: LabelledImage) -> bool:
-    return image.split in (None, "train")
+def _with_shared_sizes(images: list[LabelledImage]) -> list[LabelledImage]:
+    """An aircraft without a size class takes the commonest one of its variant."""
+    votes: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for label in (label for image in images for label in image.aircraft):
+        if label.variant and label.size:
+            votes[label.variant][label.size] += 1
+    usual = {variant: sizes.most_common(1)[0][0] for variant, sizes in votes.items()}
+    return [
+        replace(
+            image,
+            aircraft=tuple(replace(label, size=label.size or usual.get(label.variant)) for label in image.aircraft),
+        )
+        for image in images
+    ]

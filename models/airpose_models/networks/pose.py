@@ -132,7 +132,7 @@ class PoseNetwork(nn.Module):
             terms
             | self.orientation.losses(outputs["bins"], batch)
             | {
-                "size": 0.3 * weighted_mean(size, batch["size"] >= 0),
+                "size": 0.5 * weighted_mean(size, batch["size"] >= 0),
                 "visible": 0.3 * binary(outputs["visible"], batch["visible"]),
                 "present": 0.6 * binary(outputs["present"][:, :POINTS], batch["present"]),
                 "aircraft": 1.0 * binary(outputs["present"][:, POINTS], batch["is_aircraft"]),

@@ -18,10 +18,11 @@ class Trunk(nn.Module):
     def __init__(self, settings: TrunkSettings, download: bool) -> None:
         super().__init__()
         pretrained = download and settings.pretrained
-        self.body: Any = timm.create_model(settings.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4))
+        body: Any = timm.create_model(settings.name, pretrained, features_only=True, out_indices=(1, 2, 3, 4))
         if settings.name.startswith("mobilenet"):
-            self.body.blocks[-1] = nn.Identity()  # only widens the features for the ImageNet classifier
-        statistics = self.body.pretrained_cfg
+            body.blocks[-1] = nn.Identity()  # only widens the features for the ImageNet classifier
+        self.body = body
+        statistics = body.pretrained_cfg
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]).view(3, 1, 1), persistent=False)
         self.register_buffer("inverse_std", 1 / (255 * torch.tensor(statistics["std"]).view(3, 1, 1)), persistent=False)
         self.frozen = settings.frozen

@@ -18,13 +18,13 @@ cached_photo = lru_cache(maxsize=4096)(load_image)
 
 class Backdrops:
     def __init__(self, photos: Sequence[Path] = (), switches: Switches = ALL_ON) -> None:
-        self._photos = photos if Randomisation.PHOTO_BACKGROUNDS in switches else ()
+        self.photos = photos if Randomisation.PHOTO_BACKGROUNDS in switches else ()
         self._rendered = Randomisation.RENDERED_BACKGROUNDS in switches
 
     def draw(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
         """(H, W, 3) uint8 RGB, free of aircraft. At least `min_share` of a photo's width shows."""
-        if self._photos and (not self._rendered or rng.random() < 0.82):
-            return _part_of(cached_photo(self._photos[rng.integers(len(self._photos))]), rng, size, min_share)
+        if self.photos and (not self._rendered or rng.random() < 0.82):
+            return _part_of(cached_photo(self.photos[rng.integers(len(self.photos))]), rng, size, min_share)
         return _airfield(rng, size) if self._rendered else np.full((size[1], size[0], 3), _PLAIN_SKY, np.uint8)
 
 

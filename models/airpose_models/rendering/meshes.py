@@ -1,6 +1,7 @@
 """Aircraft as triangles with landmarks, and the folder of GLB files that holds them."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -72,6 +73,17 @@ class MeshFolder:
                 raise TrainingInputError(f"{folder / 'landmarks.json'} has no entry for {name}")
             self.families.setdefault(entry.get("family", name), []).append(name)
 
+    def choose(self, only: Sequence[str], skipped: Sequence[str]) -> list[str]:
+        """The families named in `only`, or all of them, less the `skipped` ones."""
+        if unknown := sorted({*only, *skipped} - self.families.keys()):
+            raise TrainingInputError(f"{self._folder} has no family {unknown[0]}; it has {', '.join(self.families)}")
+        if chosen := [family for family in only or self.families if family not in skipped]:
+            return chosen
+        raise TrainingInputError(f"no family of {self._folder} is left")
+
+    def size(self, name: str) -> str:
+        return self._labels[name]["size"]
+
     def landmarks(self, name: str) -> np.ndarray:
         return landmark_array(self._labels[name]["landmarks"])
 
@@ -95,4 +107,4 @@ class MeshFolder:
                 parts.append(Part(vertices, faces, tuple(material.baseColorFactor[:3] / 255)))
             else:
                 parts.append(Part(vertices, faces))
-        return Mesh(name, self._labels[name]["size"], tuple(parts), self.landmarks(name))
+        return Mesh(name, self.size(name), tuple(parts), self.landmarks(name))

@@ -1,8 +1,11 @@
 """The things that vary between renders. Each can be switched off, and then takes one plain value."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 import numpy as np
+
+from airpose.errors import TrainingInputError
 
 
 class Randomisation(StrEnum):
@@ -24,6 +27,12 @@ class Randomisation(StrEnum):
 
 Switches = frozenset[Randomisation]
 ALL_ON: Switches = frozenset(Randomisation)
+
+
+def all_but(names: Sequence[str]) -> Switches:
+    if unknown := sorted(set(names) - ALL_ON):
+        raise TrainingInputError(f"there is no randomisation {unknown[0]!r}; choose from {', '.join(Randomisation)}")
+    return ALL_ON - set(map(Randomisation, names))
 
 
 def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:

@@ -30,9 +30,10 @@ class Rasteriser:
             packages = "libgl1 libegl1 libegl-mesa0 libgl1-mesa-dri"
             raise TrainingInputError(f"rendering needs OpenGL 3.3 (on Debian: {packages}): {error}") from error
         self._gl.enable(moderngl.DEPTH_TEST)
-        shaders = [(files(__package__) / f"aircraft.{stage}").read_text() for stage in ("vert", "frag")]
-        self._program: Any = self._gl.program(*shaders)
-        self._program["pattern"].value = 1
+        vertex, fragment = [(files(__package__) / f"aircraft.{stage}").read_text() for stage in ("vert", "frag")]
+        program: Any = self._gl.program(vertex, fragment)
+        program["pattern"].value = 1
+        self._program = program
         self._frame = self._gl.simple_framebuffer((max_side, max_side))
         self._white = self._gl.texture((1, 1), 3, b"\xff\xff\xff")
         self._pattern = self._gl.texture((PATTERN_SIDE, PATTERN_SIDE), 4)
@@ -56,7 +57,8 @@ class Rasteriser:
                 textures = [self._gl.texture(image.shape[1::-1], 3, image.tobytes()) for image in part.textures]
                 for texture in textures:
                     texture.build_mipmaps()
-                for resource in (vertices, faces, array, *textures):
+                resources: list[Any] = [vertices, faces, array, *textures]
+                for resource in resources:
                     cleanup.callback(resource.release)
                 parts.append((part, array, textures or [self._white]))
             yield parts
@@ -64,7 +66,7 @@ class Rasteriser:
     def draw(
         self, mesh: UploadedMesh, view: View, look: Look, window: np.ndarray, size: Size
     ) -> tuple[np.ndarray, np.ndarray]:
-        """RGBA (H, W, 4) uint8, and depth (H, W) along the optical axis in extents, of a box on the unit image plane."""
+        """RGBA (H, W, 4) uint8, and depth (H, W) along the optical axis, of a box on the unit image plane."""
         geometry = {
             "camera_from_body": rotations.to_matrix(view.camera_from_body).T,  # GLSL reads columns first
             "stretch": view.stretch,

@@ -37,7 +37,9 @@ def pod(
     """A streamlined body behind `front`. With `mouth`, a share of the radius, its ends are open like a nacelle's."""
     stations = np.array([0, 0.04, 0.15, 0.35, 0.6, 0.85, 1])
     profile = np.maximum([0, 0.45, 0.82, 1, 0.92, 0.5, 0], mouth * np.array([1, 1.1, 1.15, 1, 1, 0.9, 0.65]))
-    return body(np.add(front, np.outer(stations, [-length, 0, 0])), np.outer(profile, np.ones(2) * radius), colour)
+    return body(
+        np.add(front, np.outer(stations, [-length, 0, 0])), np.outer(profile, np.broadcast_to(radius, 2)), colour
+    )
 
 
 def surface(leading_edge: ArrayLike, chords: ArrayLike, thickness: float, colour: tuple[float, ...] = LIGHT) -> Part:

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from airpose import boxes, crops, rotations
 from airpose.errors import TrainingInputError
-from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
+from airpose_models.data.labels import AircraftLabel, LabelledImage, Picture, PointState
 from airpose_models.rendering.airframe_designs import random_design
 from airpose_models.rendering.airframes import build_airframe
 from airpose_models.rendering.looks import random_look
@@ -46,9 +45,9 @@ class Sprite:
             raise TrainingInputError(f"{image.path} is not a sprite; make them with `airpose render --kind sprites`")
         return cls(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA), image.aircraft[0])
 
-    def save(self, path: Path) -> LabelledImage:
-        cv2.imencode(".png", cv2.cvtColor(self.pixels, cv2.COLOR_RGBA2BGRA))[1].tofile(path)
-        return LabelledImage(path, (self.label,), single=True)
+    @property
+    def picture(self) -> Picture:
+        return Picture(self.pixels, (self.label,))
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,19 @@
 """One `airpose train` command: gathers the data, then trains each network in turn."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 from rich.progress import Progress
 
 from airpose.errors import TrainingInputError
-from airpose_models.data.label_files import LABELS_NAME, write_labels
+from airpose_models.data.label_files import LABELS_NAME
 from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset
+from airpose_models.rendering.datasets import write_dataset
 from airpose_models.rendering.sprites import SpriteRecipe, render_sprites
+from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role
 
@@ -24,17 +27,25 @@ def choose_device(wanted: str) -> str:
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
+@dataclass(frozen=True)
+class DataPaths:
+    sprites: Sequence[Path] = ()
+    backgrounds: Sequence[Path] = ()
+    photos: Sequence[Path] = ()
+    teacher: Path | None = None  # a bundle, or the word `shipped`
+    unlabelled: Sequence[Path] = ()
+
+
 def train_run(
-    preset: Preset,
-    roles: Sequence[Role],
-    sprites: Sequence[Path],
-    backgrounds: Sequence[Path],
-    photos: Sequence[Path],
-    options: TrainingOptions,
-    display: Progress,
+    preset: Preset, roles: Sequence[Role], data: DataPaths, options: TrainingOptions, display: Progress
 ) -> None:
     torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
-    sources = Sources.read(sprites or [_generated_sprites(preset, options, display)], backgrounds, photos)
+    sources = Sources.read(
+        data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos
+    )
+    if data.teacher:
+        bundle = None if data.teacher == Path("shipped") else data.teacher
+        sources = with_model_labels(sources, bundle, data.unlabelled, options.run, display)
     for role in roles:
         Trainer(preset, role, sources, options).run(display)
 
@@ -44,7 +55,6 @@ def _generated_sprites(preset: Preset, options: TrainingOptions, display: Progre
     if not (folder / LABELS_NAME).exists():
         steps = options.steps or (60 * options.minutes if options.minutes else preset.pose.schedule.steps)
         count = min(_MAX_GENERATED_SPRITES, int(_GENERATED_SPRITES_PER_STEP * steps) + 16)
-        folder.mkdir(parents=True, exist_ok=True)
-        sprites = display.track(render_sprites(SpriteRecipe(), count, options.seed), count, description="airframes")
-        write_labels(folder, [sprite.save(folder / f"{index:06d}.png") for index, sprite in enumerate(sprites)])
+        pictures = (sprite.picture for sprite in render_sprites(SpriteRecipe(), count, options.seed))
+        write_dataset(folder, display.track(pictures, count, description="airframes"), count)
     return folder

@@ -47,10 +47,10 @@ class Trainer:
         self._preset, self._role, self._options = preset, role, options
         self._schedule: Schedule = getattr(preset, role).schedule
         self._checkpoint = options.run / f"{role}.checkpoint.pt"
-        self._samples: Samples = (
+        self.samples: Samples = (
             PoseSamples(sources, preset.pose) if role is Role.POSE else DetectorSamples(sources, preset.detector)
         )
-        self._validation = self._samples.validation()
+        self._validation = self.samples.validation()
         self.step, self._seconds = 0, 0.0
 
         torch.manual_seed(options.seed)
@@ -75,11 +75,11 @@ class Trainer:
         if self.progress >= 1:
             display.console.print(f"{self._role}: its budget was already spent, at step {self.step}")
             return
-        task = display.add_task(self._role, total=1.0, completed=self.progress)
+        task = display.add_task(self._role, total=1.0)
         workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) - 2, 1)
         losses: dict[str, list[Tensor]] = defaultdict(list)
         saved_at, started = self._seconds, time.monotonic() - self._seconds
-        for batch in batches(self._samples, self._schedule.batch, self._options.seed, self.step, workers):
+        for batch in batches(self.samples, self._schedule.batch, self._options.seed, self.step, workers):
             for name, value in self.train_step(batch).items():
                 losses[name].append(value.reshape(1))
             self._seconds = time.monotonic() - started

@@ -1,0 +1,24 @@
+"""What the estimator asks of whatever runs the networks."""
+
+from typing import Protocol
+
+import numpy as np
+
+Outputs = dict[str, np.ndarray]
+
+
+class Backend(Protocol):
+    name: str
+    precision: str
+    max_batch: int  # the most images or crops worth running at once
+
+    def detect(self, images: np.ndarray) -> Outputs:
+        """Images (B, H, W, 3) uint8 RGB to `scores` (B, 64), highest first, and `boxes` (B, 64, 4) in their pixels."""
+
+    def estimate(self, crops: np.ndarray, log_stretch: np.ndarray) -> Outputs:
+        """Crops (B, H, W, 3) uint8 RGB, and the stretch (B,) float32 of each, to these, in crop pixels:
+
+        - `keypoints` (B, 14, 5): x, y, score, and the probabilities of being visible and of existing
+        - `box` (B, 4); `score` (B,), the probability of an aircraft; `size` (B, 3), that of each class
+        - `bin_weights` and `bin_indices` (B, K): the heaviest orientation bins
+        """

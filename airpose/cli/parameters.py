@@ -1,0 +1,27 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from airpose.backends import BackendName
+from airpose.estimator import MAX_DETECTOR_SCALE
+
+Model = Annotated[Path | None, Option(envvar="AIRPOSE_MODEL", help="A bundle's folder. Default: the shipped model.")]
+Backend = Annotated[BackendName, Option(envvar="AIRPOSE_BACKEND", help="`auto` takes CUDA where it works.")]
+Threads = Annotated[int | None, Option(envvar="AIRPOSE_THREADS", min=1, help="CPU threads. Default: all cores.")]
+DetectorScale = Annotated[
+    int,
+    Option(
+        envvar="AIRPOSE_DETECTOR_SCALE",
+        min=1,
+        max=MAX_DETECTOR_SCALE,
+        help="Also search at this many times the resolution, for far aircraft.",
+    ),
+]
+Meshes = Annotated[Path | None, Option(exists=True, file_okay=False, help="A folder of GLB meshes with landmarks.")]
+SkipFamilies = Annotated[list[str] | None, Option(help="Leave out this family of the meshes.")]
+Backgrounds = Annotated[
+    list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos without aircraft.")
+]

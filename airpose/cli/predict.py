@@ -1,0 +1,127 @@
+"""`airpose predict`."""
+
+import json
+import sys
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+from typer import Argument, Exit, Option
+
+from airpose import AirPoseError, Estimator, Options, Result
+from airpose.cli.parameters import Backend, DetectorScale, Model, Threads
+from airpose.cli.progress import progress_bar
+from airpose.drawing import draw_result
+from airpose.errors import InvalidRequestError
+from airpose.file_batches import predict_files
+from airpose.images import image_files, save_image
+from airpose.options import DEFAULT_MIN_SCORE
+
+_DRAWN_SUFFIX = ".airpose.jpg"
+
+
+def predict(
+    paths: Annotated[list[str], Argument(help="Image files, or folders of them.")],
+    as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
+    draw: Annotated[Path | None, Option(file_okay=False, help="Write each image here with its result drawn.")] = None,
+    boxes: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="JSON: file name to boxes. Those files skip detection.")
+    ] = None,
+    min_score: Annotated[float, Option(help="Leave out detections that score less.")] = DEFAULT_MIN_SCORE,
+    hfov_deg: Annotated[float | None, Option(help="The lens's horizontal field of view.")] = None,
+    camera_heading_deg: Annotated[float | None, Option(help="Adds the world attitude. Needs --hfov-deg.")] = None,
+    camera_pitch_deg: float | None = None,
+    camera_roll_deg: float | None = None,
+    model: Model = None,
+    backend: Backend = "auto",
+    threads: Threads = None,
+    detector_scale: DetectorScale = 1,
+) -> None:
+    """Find the aircraft in images. A bad file costs only itself, and the exit status is then 1."""
+    shared = Options.checked(
+        min_score=min_score,
+        hfov_deg=hfov_deg,
+        camera_heading_deg=camera_heading_deg,
+        camera_pitch_deg=camera_pitch_deg,
+        camera_roll_deg=camera_roll_deg,
+    )
+    files = [file for path in paths for file in _expand(path)]
+    given = _read_boxes(boxes, files) if boxes else {}
+
+    def options_for(file: str) -> Options:
+        return Options.checked(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
+
+    estimator = Estimator(model, backend, threads, detector_scale)
+    table, drawn, failed = _table(with_heading=camera_heading_deg is not None), set[Path](), False
+    with progress_bar(hidden=as_json and sys.stdout.isatty()) as display:
+        for file, image, outcome in display.track(predict_files(estimator, files, options_for), len(files)):
+            if isinstance(outcome, AirPoseError):
+                failed = True
+                print(f"airpose: {file}: {outcome}", file=sys.stderr)
+            elif draw and image is not None:
+                save_image(_unused_name(draw, file, drawn), draw_result(image, outcome))
+            if as_json:
+                fields = {"error": outcome.problem()} if isinstance(outcome, AirPoseError) else outcome.model_dump()
+                print(json.dumps({"file": file} | fields))
+            elif isinstance(outcome, Result):
+                _add_rows(table, file, outcome)
+    if table.row_count:
+        Console(width=None if sys.stdout.isatty() else 1000).print(table)
+    raise Exit(int(failed))
+
+
+def _expand(path: str) -> list[str]:
+    if not Path(path).is_dir():
+        return [path]
+    if files := [str(file) for file in image_files(Path(path)) if not file.name.endswith(_DRAWN_SUFFIX)]:
+        return files
+    raise InvalidRequestError(f"{path} holds no images")
+
+
+def _read_boxes(path: Path, files: list[str]) -> dict[str, object]:
+    """The boxes of each file that has an entry: under its path as given, or else under its bare name."""
+    try:
+        entries = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InvalidRequestError(f"{path} is not JSON: {error}") from error
+    if not isinstance(entries, dict):
+        raise InvalidRequestError(f"{path} must be a JSON object from file name to a list of [x1, y1, x2, y2]")
+    by_path = {Path(name): value for name, value in entries.items()}
+    keys = {file: Path(file) if Path(file) in by_path else Path(Path(file).name) for file in files}
+    owners: dict[Path, Path] = {}
+    for file, key in keys.items():
+        if key in by_path and owners.setdefault(key, Path(file)) != Path(file):
+            raise InvalidRequestError(f"{path}: {key} could mean {owners[key]} or {file}; name each by its path")
+    if not owners:
+        raise InvalidRequestError(f"{path} names none of the images")
+    return {file: by_path[key] for file, key in keys.items() if key in by_path}
+
+
+def _unused_name(folder: Path, file: str, taken: set[Path]) -> Path:
+    """Never an input's name, and distinct for inputs that share a stem."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stems = (Path(file).stem + (f"-{number}" if number > 1 else "") for number in count(1))
+    unused = next(path for stem in stems if (path := folder / f"{stem}{_DRAWN_SUFFIX}") not in taken)
+    taken.add(unused)
+    return unused
+
+
+def _table(with_heading: bool) -> Table:
+    numbers = ["score", "box", "size", "yaw", "pitch", "roll", "±"] + ["heading"] * with_heading
+    columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
+    return Table(Column("file", overflow="fold"), *columns, box=None, pad_edge=False)
+
+
+def _add_rows(table: Table, file: str, result: Result) -> None:
+    name = Text(file.encode(errors="replace").decode())  # as text, or brackets in it would be read as markup
+    if not result.aircraft:
+        table.add_row(name, "", "no aircraft")
+    for aircraft in result.aircraft:
+        attitude, world = aircraft.attitude, aircraft.world_attitude
+        angles = [attitude.yaw_deg, attitude.pitch_deg, attitude.roll_deg, attitude.uncertainty_deg]
+        cells = [f"{angle:z.0f}°" for angle in angles + ([world.heading_deg] if world else [])]
+        box = ",".join(f"{edge:.0f}" for edge in aircraft.box.xyxy)
+        table.add_row(name, f"{aircraft.score:.2f}", box, aircraft.size.label if aircraft.size else "", *cells)

@@ -1,0 +1,63 @@
+"""What a user would assemble instead: YOLO26n-pose on ONNX Runtime. It is untrained, since only its time counts."""
+
+import sys
+from contextlib import chdir, redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+import yaml
+
+from airpose.keypoints import KEYPOINTS
+
+
+def export_peer(folder: Path, size: tuple[int, int]) -> Path:
+    """A simplified graph of a fixed (width, height), which ONNX Runtime runs fastest. One class, 14 keypoints."""
+    graph = folder / f"peer-{size[0]}x{size[1]}.onnx"
+    if not graph.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        with redirect_stdout(sys.stderr), chdir(folder):  # it exports to the working folder
+            from ultralytics import YOLO
+            from ultralytics.nn.tasks import yaml_model_load
+
+            definition = folder / "yolo26n-pose.yaml"
+            definition.write_text(
+                yaml.safe_dump(yaml_model_load(definition.name) | {"nc": 1, "kpt_shape": [len(KEYPOINTS), 3]})
+            )
+            model = YOLO(str(definition), task="pose")
+            _fit_batch_norms(model.model)
+            Path(model.export(format="onnx", imgsz=size[::-1], simplify=True, device="cpu")).rename(graph)
+    return graph
+
+
+def _fit_batch_norms(network: Any) -> None:
+    """Without this, untrained activations can fade to denormal numbers, which would slow the peer unfairly."""
+    import torch
+
+    for module in network.modules():
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        network.train()(torch.rand(2, 3, 256, 256))
+    network.eval()
+
+
+class Peer:
+    """Decode, resize and network. Its own decoding of the output is left out, in its favour."""
+
+    def __init__(self, graph: Path, threads: int) -> None:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        self._height, self._width = self._session.get_inputs()[0].shape[2:]
+
+    def predict(self, encoded: bytes) -> np.ndarray:
+        image = np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB))
+        scale = min(self._width / image.shape[1], self._height / image.shape[0])
+        width, height = round(image.shape[1] * scale), round(image.shape[0] * scale)
+        canvas = np.full((self._height, self._width, 3), 114, np.uint8)
+        canvas[:height, :width] = cv2.resize(image, (width, height))
+        blob = np.multiply(canvas.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
+        return self._session.run(None, {"images": blob})[0]

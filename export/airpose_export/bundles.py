@@ -1,0 +1,84 @@
+"""Assembles a bundle, and checks it against PyTorch before it takes its place."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from airpose import Estimator, bundle, crops
+from airpose.backends.self_check import differences
+from airpose.errors import ModelError, TrainingInputError
+from airpose.images import load_image, size_of
+from airpose.uncertainty import Calibration
+from airpose_export.calibration import calibrate
+from airpose_export.graphs import export_graph, run_eagerly
+from airpose_models.data.labels import LabelledImage
+from airpose_models.weights import Role, load_network
+
+_REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
+_FILES = (bundle.DETECTOR, bundle.POSE, bundle.SHAPES, bundle.REFERENCE, bundle.MANIFEST)
+
+
+def export_bundle(
+    run: Path,
+    out: Path,
+    shapes: dict[str, np.ndarray],
+    calibration_images: Iterable[LabelledImage] | None = None,
+    floor_deg: float = 0.0,
+) -> bundle.Bundle:
+    if out.exists() and any(path.name not in _FILES for path in out.iterdir()):
+        raise TrainingInputError(f"{out} holds files that are no part of a bundle; name a new folder")
+    (detector, detector_preset), (pose, preset) = load_network(run, Role.DETECTOR), load_network(run, Role.POSE)
+    manifest = bundle.Manifest(
+        name=preset.name,
+        version="",
+        detector_input=detector_preset.detector.input_size,
+        pose_input=preset.pose.input_size,
+    )
+    examples = _example_inputs(manifest)
+    expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)
+
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.resolve().parent, prefix=".export-") as temporary:
+        staging = Path(temporary)
+        export_graph(detector, examples, staging / bundle.DETECTOR)
+        export_graph(pose, examples, staging / bundle.POSE)
+        np.savez(staging / bundle.SHAPES, allow_pickle=False, **shapes)
+        reference = {name: values[:1] for name, values in (examples | expected).items()}
+        np.savez_compressed(staging / bundle.REFERENCE, allow_pickle=False, **reference)
+        _write_manifest(staging, manifest, Calibration())
+
+        estimator = Estimator(staging, "onnxruntime-cpu")  # checks a batch of one
+        found = estimator.backend.detect(examples["images"])
+        found |= estimator.backend.estimate(examples["crops"], examples["log_stretch"])
+        if differing := differences(found, expected):
+            raise ModelError(f"the exported graphs differ from PyTorch in: {', '.join(differing)}")
+        if calibration_images is not None:
+            _write_manifest(staging, manifest, calibrate(estimator, calibration_images, floor_deg))
+        for name in _FILES:
+            (staging / name).replace(out / name)
+    return bundle.Bundle.open(out)
+
+
+def _write_manifest(folder: Path, manifest: bundle.Manifest, calibration: Calibration) -> None:
+    """The version is a digest of everything that shapes a result."""
+    digest = hashlib.sha256(calibration.model_dump_json().encode())
+    for name in (bundle.DETECTOR, bundle.POSE, bundle.SHAPES):
+        digest.update((folder / name).read_bytes())
+    final = manifest.model_copy(update={"version": digest.hexdigest()[:7], "calibration": calibration})
+    (folder / bundle.MANIFEST).write_text(final.model_dump_json(indent=2) + "\n")
+
+
+def _example_inputs(manifest: bundle.Manifest) -> dict[str, np.ndarray]:
+    """A batch of three for each network: the reference scene as it is, mirrored, and on its side."""
+    scene = load_image(_REFERENCE_SCENE)
+    images, crop_pixels, stretches = [], [], []
+    for view in map(np.ascontiguousarray, (scene, scene[:, ::-1], np.rot90(scene))):
+        canvas = crops.canvas_from_image(size_of(view), manifest.detector_input)
+        crop = crops.crop_from_image(np.outer([0.12, 0.88], size_of(view)).ravel(), manifest.pose_input)
+        images.append(crops.warp(view, canvas, manifest.detector_input))
+        crop_pixels.append(crops.warp(view, crop, manifest.pose_input))
+        stretches.append(crops.log_stretch(crop))
+    return {"images": np.stack(images), "crops": np.stack(crop_pixels), "log_stretch": np.array(stretches, np.float32)}

@@ -1,0 +1,50 @@
+"""Writes a network's inference path as an ONNX graph with a dynamic batch."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from airpose.backends.interface import Outputs
+from airpose_models.networks.detector import Detector
+from airpose_models.weights import Network
+
+_OPSET = 18
+
+
+class _Inference(nn.Module):
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        return tuple(self.network.infer(*inputs).values())
+
+
+@torch.no_grad()
+def run_eagerly(network: Network, inputs: dict[str, np.ndarray]) -> Outputs:
+    outputs = network.infer(*(torch.from_numpy(inputs[name]) for name in network.inputs))
+    return {name: values.numpy() for name, values in outputs.items()}
+
+
+def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) -> None:
+    """`examples` need a batch of at least 2, or the exporter would fix the batch at 1."""
+    axes = {0: torch.export.Dim("batch")}
+    if isinstance(network, Detector):
+        axes |= {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
+    program = torch.onnx.export(
+        _Inference(network).eval(),
+        tuple(torch.from_numpy(examples[name]) for name in network.inputs),
+        input_names=network.inputs,
+        output_names=list(run_eagerly(network, examples)),
+        dynamic_shapes=((axes,) * len(network.inputs),),
+        opset_version=_OPSET,
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    # The exporter notes each node's stack trace, with the paths of the machine that it ran on.
+    for node in program.model.graph.all_nodes():
+        node.metadata_props.clear()
+    program.save(path, external_data=False)

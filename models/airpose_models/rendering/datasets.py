@@ -1,0 +1,50 @@
+"""Writes rendered pictures as a labelled folder, with a contact sheet to check them by."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from airpose import crops
+from airpose.drawing import draw_aircraft
+from airpose.images import save_image, size_of
+from airpose.keypoints import KEYPOINTS
+from airpose_models.data.label_files import write_labels
+from airpose_models.data.labels import LabelledImage, Picture, PointState
+
+_TILE, _COLUMNS, _TILES = (360, 240), 4, 24
+_SKY = (150, 180, 215)
+
+
+def write_dataset(folder: Path, pictures: Iterable[Picture], count: int, single: bool = True) -> None:
+    """`count` is how many pictures will come, so that the sheet can sample them evenly."""
+    (folder / "images").mkdir(parents=True, exist_ok=True)
+    images: list[LabelledImage] = []
+    tiles: list[np.ndarray] = []
+    for index, picture in enumerate(pictures):
+        path = folder / "images" / f"{index:06d}.{'png' if picture.pixels.shape[2] == 4 else 'jpg'}"
+        save_image(path, picture.pixels)
+        images.append(LabelledImage(path, picture.aircraft, single=single))
+        if index >= len(tiles) * count / _TILES:
+            tiles.append(_tile(picture))
+    write_labels(folder, images)
+    tiles += [np.zeros_like(tiles[0])] * (-len(tiles) % _COLUMNS)
+    rows = [np.hstack(tiles[start : start + _COLUMNS]) for start in range(0, len(tiles), _COLUMNS)]
+    save_image(folder / "contact-sheet.jpg", np.vstack(rows))
+
+
+def _tile(picture: Picture) -> np.ndarray:
+    pixels, size = picture.pixels, size_of(picture.pixels)
+    if pixels.shape[2] == 4:
+        pixels = cv2.add(np.ascontiguousarray(pixels[..., :3]), ((1 - pixels[..., 3:] / 255) * _SKY).astype(np.uint8))
+    transform = crops.scaling(np.divide(_TILE, size).min(), np.divide(size, 2), np.divide(_TILE, 2))
+    tile = crops.warp(pixels, transform, _TILE)
+    for original in picture.aircraft:
+        label = original.moved(transform, original.box.reshape(2, 2))
+        points = {
+            KEYPOINTS[index]: (label.points[index], label.states[index] == PointState.VISIBLE)
+            for index in np.flatnonzero(label.placed)
+        }
+        draw_aircraft(tile, label.box, points, label.attitude)
+    return tile

@@ -1,0 +1,104 @@
+"""The batcher around the real estimator, whose backend is held up or made to fail."""
+
+import asyncio
+import threading
+
+import pytest
+
+from airpose import AirPoseError, Estimator, Options
+from airpose.images import load_image
+from airpose_service.admission import Admission
+from airpose_service.batcher import Batcher
+from airpose_service.metrics import Metrics
+from conftest import SAMPLE
+
+FRAME = load_image(SAMPLE)
+
+
+class Gate:
+    """Holds the detector until it is opened, notes each batch's size, and fails on a black frame."""
+
+    def __init__(self):
+        estimator = Estimator()
+        self.entered, self.opened, self.sizes = threading.Event(), threading.Event(), []
+        self._detect, estimator.backend.detect = estimator.backend.detect, self.detect
+        self.batcher = Batcher(estimator, 3, Metrics(estimator.info))
+
+    def detect(self, images):
+        self.entered.set()
+        assert self.opened.wait(30)
+        self.sizes.append(len(images))
+        if (images[:, 0, 0] == 0).all(1).any():
+            raise RuntimeError("the device is on fire")
+        return self._detect(images)
+
+    async def queue_behind_one(self, frames, cancelled=()):
+        first = asyncio.ensure_future(self.batcher.predict(FRAME, Options()))
+        assert await asyncio.to_thread(self.entered.wait, 30)  # it started with no company
+        waiting = [asyncio.ensure_future(self.batcher.predict(frame, Options())) for frame in frames]
+        await asyncio.sleep(0)
+        for index in cancelled:
+            waiting[index].cancel()
+        await asyncio.sleep(0.01)
+        self.opened.set()
+        return await asyncio.gather(first, *waiting, return_exceptions=True)
+
+
+def test_a_lone_frame_starts_at_once_and_those_behind_it_go_together():
+    gate = Gate()
+    asyncio.run(gate.queue_behind_one([FRAME] * 5))
+    assert gate.sizes == [1, 3, 2]
+
+
+def test_the_frame_of_a_client_that_left_is_dropped():
+    gate = Gate()
+    asyncio.run(gate.queue_behind_one([FRAME] * 3, cancelled=[0, 2]))
+    assert gate.sizes == [1, 1]
+
+
+def test_a_backend_failure_costs_only_the_frame_that_caused_it():
+    gate = Gate()
+    outcomes = asyncio.run(gate.queue_behind_one([FRAME, FRAME * 0, FRAME]))
+    assert [isinstance(outcome, AirPoseError) for outcome in outcomes] == [False, False, True, False]
+    assert gate.batcher.healthy
+
+
+def test_a_stuck_backend_fails_the_probe(monkeypatch):
+    monkeypatch.setattr("airpose_service.batcher._STUCK_SECONDS", 0)
+    gate = Gate()
+
+    async def probe_while_held():
+        held = asyncio.ensure_future(gate.batcher.predict(FRAME, Options()))
+        await asyncio.to_thread(gate.entered.wait, 30)
+        healthy = gate.batcher.healthy
+        gate.opened.set()
+        await held
+        return healthy
+
+    assert not asyncio.run(probe_while_held())
+
+
+def test_large_images_take_turns_at_the_memory_for_pixels():
+    admission, events = Admission(8), []
+
+    async def decode(name, pixels):
+        async with admission.pixels(pixels):
+            events.append(f"+{name}")
+            await asyncio.sleep(0)
+            events.append(f"-{name}")
+
+    async def all_three():
+        await asyncio.gather(decode("a", 100_000_000), decode("b", 100_000_000), decode("c", 1000))
+
+    asyncio.run(all_three())
+    assert events[:4] == ["+a", "-a", "+b", "+c"]
+
+
+def test_uploaded_bytes_are_bounded_and_given_back():
+    admission = Admission(8)
+    with admission.request() as first, admission.request() as second:
+        first(2**30)
+        with pytest.raises(AirPoseError, match="uploaded bytes"):
+            second(1)
+    with admission.request() as third:
+        third(2**30)

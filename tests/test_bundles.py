@@ -1,0 +1,79 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+
+from airpose import Estimator, bundle
+from airpose.backends.onnx_runtime import has_cuda_device
+from airpose.errors import ModelError
+from airpose_export.calibration import quantile_regression
+from conftest import SAMPLE, airpose, numbers
+
+
+@pytest.fixture
+def copy(tmp_path):
+    return shutil.copytree(bundle.SHIPPED, tmp_path / "bundle")
+
+
+def test_the_shipped_bundle_is_small():
+    assert sum(path.stat().st_size for path in bundle.SHIPPED.iterdir()) <= 20 * 10**6
+
+
+def test_exporting_the_shipped_weights_gives_the_shipped_model(estimator, renders, tmp_path):
+    airpose("export", "shipped", "--out", tmp_path / "bundle")
+    assert str(bundle.SHIPPED.parents[1]).encode() not in (tmp_path / "bundle" / bundle.POSE).read_bytes()
+    paths = [image.path for image in renders[:5]]
+    uncalibrated = {"aircraft": {"__all__": {"attitude": {"uncertainty_deg"}}}}
+    exported, shipped = (
+        numbers([result.model_dump(exclude=uncalibrated) for result in model.predict_batch(paths)])
+        for model in (Estimator(tmp_path / "bundle"), estimator)
+    )
+    assert exported == pytest.approx(shipped, abs=0.05)
+
+
+def test_export_leaves_a_folder_of_other_files_alone(tmp_path):
+    (tmp_path / "thesis.txt").touch()
+    assert "no part of a bundle" in airpose("export", "--out", tmp_path, check=False).stderr
+
+
+def test_a_newer_format_is_refused_by_name(copy):
+    (copy / bundle.MANIFEST).write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(ModelError, match="format 99"):
+        Estimator(copy)
+
+
+@pytest.mark.parametrize("name", [bundle.MANIFEST, bundle.POSE, bundle.SHAPES, bundle.REFERENCE])
+def test_a_truncated_file_is_named_at_the_start(copy, name):
+    (copy / name).write_bytes((copy / name).read_bytes()[:200])
+    with pytest.raises(ModelError, match=name):
+        Estimator(copy)
+
+
+@pytest.mark.parametrize("output", ["keypoints", "boxes", "bin_weights"])
+def test_a_backend_that_differs_from_the_reference_is_refused(copy, output):
+    reference = bundle.read_arrays(copy / bundle.REFERENCE)
+    np.savez(copy / bundle.REFERENCE, **reference | {output: reference[output] + 1})
+    with pytest.raises(ModelError, match=f"does not reproduce the reference {output}"):
+        Estimator(copy)
+
+
+@pytest.mark.skipif(has_cuda_device(), reason="needs a host without a GPU")
+def test_a_backend_asked_for_by_name_never_falls_back(estimator):
+    assert estimator.info.backend == "onnxruntime-cpu"
+    with pytest.raises(ModelError, match="no NVIDIA driver"):
+        Estimator(backend="onnxruntime-cuda")
+
+
+@pytest.mark.skipif(not has_cuda_device(), reason="needs a GPU")
+def test_cuda_is_the_default_on_a_gpu_host_and_agrees_with_the_cpu(estimator):
+    assert estimator.info.backend == "onnxruntime-cuda"
+    on_cpu = Estimator(backend="onnxruntime-cpu").predict(SAMPLE)
+    assert numbers(estimator.predict(SAMPLE).model_dump()) == pytest.approx(numbers(on_cpu.model_dump()), abs=0.2)
+
+
+def test_calibration_finds_the_ninetieth_percentile():
+    rng = np.random.default_rng(0)
+    spread = rng.uniform(1, 3, 5000)
+    coefficients = quantile_regression(np.column_stack([np.ones(5000), spread]), 2 + spread * rng.normal(size=5000))
+    assert coefficients == pytest.approx([2, 1.2816], abs=0.2)

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+
+from airpose import rotations
+from airpose.orientation import bin_quaternions, decode_bins
+from airpose_models.networks import heatmaps
+from airpose_models.networks.orientation import OrientationHead
+from airpose_models.networks.pose import PoseNetwork
+from airpose_models.preset import load_preset
+
+
+def fitted(logits, loss, steps=300):
+    """Free logits, after they have learnt from a loss."""
+    logits.requires_grad_()
+    optimiser = torch.optim.Adam([logits], 0.3)
+    for _ in range(steps):
+        optimiser.zero_grad()
+        loss(logits).sum().backward()
+        optimiser.step()
+    return logits.detach()
+
+
+@pytest.mark.parametrize("kind", ["cross-entropy", "l2"])
+def test_a_learnt_heatmap_decodes_to_its_point_within_a_tenth_of_a_cell(kind):
+    places = 0.2 + 0.6 * torch.rand(2, 5, 2, generator=torch.Generator().manual_seed(0))
+    logits = fitted(torch.zeros(2, 5, 16, 24), lambda logits: heatmaps.point_loss(logits, places, kind))
+    found = heatmaps.decode_points(heatmaps.spatial_softmax(logits))[..., :2]
+    assert ((found - places) * torch.tensor([24, 16])).abs().max() < 0.1
+
+
+def test_learnt_edge_maps_decode_to_their_box():
+    box = torch.tensor([[0.13, 0.27, 0.81, 0.66]])
+    logits = fitted(torch.zeros(1, 4, 32, 48), lambda logits: heatmaps.edge_loss(logits, box))
+    assert heatmaps.decode_edges(logits).numpy() == pytest.approx(box.numpy(), abs=0.003)
+
+
+def test_the_coefficients_expand_to_bins_in_the_decoders_order():
+    head, truth = OrientationHead(16), rotations.from_euler([2.0, -0.4, 1.0])
+    head.fisher.bias.data = torch.tensor(rotations.to_matrix(truth).ravel()).float()
+    logits = head(torch.zeros(1, 16))[0].detach().numpy()
+    assert logits == pytest.approx(8 * (1 + 2 * np.cos(rotations.angle_between(bin_quaternions(), truth))), abs=0.01)
+
+
+def test_the_soft_target_decodes_to_its_attitude():
+    head, truth = OrientationHead(16), rotations.from_euler(np.radians([179, 12, -33]))
+    batch = {"attitude": torch.tensor(truth[None]).float(), "has_coarse_attitude": torch.zeros(1)}
+    batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1)}
+    logits = fitted(torch.zeros(1, 32**3), lambda logits: head.losses(logits, batch)["attitude"], steps=150)
+    weights, bins = logits[0].softmax(0).topk(384)
+    assert np.degrees(rotations.angle_between(decode_bins(bins.numpy(), weights.numpy())[0].quaternion, truth)) < 1
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"fusion": ("colour",)},
+        {"fusion": ("heatmaps",), "hourglass_stages": 1},
+        {"category_attention": False, "hourglass_stages": 4},
+    ],
+)
+def test_each_variant_gives_a_heatmap_a_stage_and_uses_all_its_weights(changes):
+    settings = load_preset("airpose-s").pose.model_copy(update=changes)
+    network = PoseNetwork(settings)
+    outputs = network(torch.randint(256, (2, 128, 192, 3), dtype=torch.uint8), torch.zeros(2))
+    assert len(outputs["stages"]) == settings.hourglass_stages
+    assert (outputs["stages"][-1].shape[2:], outputs["bins"].shape) == ((32, 48), (2, 32**3))
+    sum(outputs[name].sum() for name in ("size", "bins", "visible", "present")).add(
+        outputs["stages"][-1].sum()
+    ).backward()
+    assert [name for name, weight in network.named_parameters() if weight.requires_grad and weight.grad is None] == []

@@ -1,0 +1,66 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from conftest import SAMPLE, airpose, numbers
+
+
+def lines(done):
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    for name in ("a/飛機 [bold].jpg", "a/x.jpg", "b/x.jpg"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(SAMPLE, tmp_path / name)
+    return tmp_path
+
+
+def test_json_is_the_estimators_result_with_the_file_as_named(estimator, photos):
+    [line] = lines(airpose("predict", "./a/x.jpg", "--json", cwd=photos))
+    assert line == {"file": "./a/x.jpg"} | estimator.predict(SAMPLE).model_dump()
+
+
+def test_a_bad_file_costs_only_itself(estimator, photos):
+    (photos / "a/notes.jpg").write_text("not an image")
+    done = airpose("predict", "a", "missing.jpg", "--json", cwd=photos, check=False)
+    assert done.returncode == 1
+    assert [line.get("error", {}).get("code") for line in lines(done)] == [
+        "unsupported_image",
+        None,
+        None,
+        "invalid_image",
+    ]
+    assert numbers(lines(done)[1]) == pytest.approx(numbers(estimator.predict(SAMPLE).model_dump()), abs=0.02)
+    assert "notes.jpg" in done.stderr
+
+
+def test_the_table_shows_names_as_they_are(photos):
+    assert airpose("predict", "a", cwd=photos).stdout.count("飛機 [bold].jpg") == 3
+
+
+def test_drawings_overwrite_neither_the_inputs_nor_each_other(photos):
+    for _ in range(2):
+        airpose("predict", ".", "--draw", "a", cwd=photos)
+    assert (photos / "a/x.jpg").read_bytes() == SAMPLE.read_bytes()
+    assert len(list(photos.glob("a/*.airpose.jpg"))) == 3
+
+
+def test_given_boxes_replace_detection_for_their_files(photos):
+    (photos / "boxes.json").write_text(json.dumps({"x.jpg": [[10, 20, 300, 200]]}), "utf-8-sig")
+    given, detected = lines(airpose("predict", "a", "--json", "--boxes", "boxes.json", cwd=photos))
+    assert [aircraft["box"] for aircraft in given["aircraft"]] == [{"x1": 10, "y1": 20, "x2": 300, "y2": 200}]
+    assert len(detected["aircraft"]) == 3
+    assert "could mean" in airpose("predict", "a", "b", "--boxes", "boxes.json", cwd=photos, check=False).stderr
+
+
+def test_predicting_and_serving_import_no_training_library():
+    script = "import sys, airpose.cli, airpose_service.server\n"
+    script += f"airpose.Estimator().predict({str(SAMPLE)!r}); print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert "onnxruntime" in modules
+    assert not {"torch", "onnx", "scipy", "airpose_models"} & set(modules)

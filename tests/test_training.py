@@ -1,0 +1,149 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from rich.progress import Progress
+
+from airpose import rotations
+from airpose.errors import TrainingInputError
+from airpose.images import load_image
+from airpose_models.data.label_files import read_labels, write_labels
+from airpose_models.data.labels import AircraftLabel, LabelledImage
+from airpose_models.data.sources import Sources
+from airpose_models.preset import PRESETS, load_preset
+from airpose_models.training.batches import batches
+from airpose_models.training.self_training import with_model_labels
+from airpose_models.training.teacher import Teacher
+from airpose_models.training.trainer import Trainer, TrainingOptions
+from airpose_models.weights import Role, read_weights
+from conftest import airpose
+
+QUIET = Progress(disable=True)
+
+
+@pytest.fixture(scope="module")
+def preset_file(tmp_path_factory):
+    """The shipped networks in small batches, with nothing to download."""
+    text = (PRESETS / "airpose-s.toml").read_text().replace("trunk.name", "trunk.pretrained = false\ntrunk.name")
+    path = tmp_path_factory.mktemp("preset") / "small.toml"
+    path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 32", "batch = 6"))
+    return path
+
+
+@pytest.fixture(scope="module")
+def preset(preset_file):
+    return load_preset(str(preset_file))
+
+
+@pytest.fixture(scope="module")
+def sprites(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sprites")
+    airpose("render", "--kind", "sprites", "--count", 12, "--out", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def sources(sprites):
+    return Sources.read([sprites], [], [])
+
+
+@pytest.mark.parametrize("role", Role)
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(preset, sources, tmp_path, role):
+    unbroken, broken = (TrainingOptions(tmp_path / name, seed=5, steps=4) for name in ("unbroken", "broken"))
+    Trainer(preset, role, sources, unbroken).run(QUIET)
+    first = Trainer(preset, role, sources, broken)
+    for _, batch in zip(range(2), batches(first.samples, getattr(preset, role).schedule.batch, 5, 0, 0), strict=False):
+        first.train_step(batch)
+    first.save()
+    Trainer(preset, role, sources, broken).run(QUIET)
+    torch.testing.assert_close(read_weights(broken.run, role)[0], read_weights(unbroken.run, role)[0], rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("role", Role)
+def test_a_network_learns_a_batch(preset, sources, tmp_path, role):
+    trainer = Trainer(preset, role, sources, TrainingOptions(tmp_path, steps=40))
+    batch = next(iter(batches(trainer.samples, 4, 1, 0, 0)))
+    losses = [sum(trainer.train_step(batch).values()) for _ in range(40)]
+    assert losses[-1] < 0.6 * losses[0]
+
+
+def test_a_time_budget_ends_a_run_before_its_steps_do(preset, sources, tmp_path):
+    trainer = Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path, steps=10**6, minutes=0.01))
+    trainer.run(QUIET)
+    assert json.loads((tmp_path / "pose.log.jsonl").read_text())["step"] == trainer.step < 1000
+
+
+def test_a_run_is_not_resumed_with_other_settings(preset, sources, tmp_path):
+    Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path)).save()
+    changed = preset.model_copy(update={"pose": preset.pose.model_copy(update={"photo_share": 0.9})})
+    with pytest.raises(TrainingInputError, match="other pose settings"):
+        Trainer(changed, Role.POSE, sources, TrainingOptions(tmp_path))
+
+
+def test_the_command_trains_with_no_data_and_validates_on_given_photos(preset_file, renders, tmp_path):
+    write_labels(
+        tmp_path, [replace(image, split=split) for image, split in zip(renders, ["train", "val"] * 2, strict=False)]
+    )
+    airpose(
+        "train",
+        "--preset",
+        preset_file,
+        "--steps",
+        2,
+        "--out",
+        tmp_path / "run",
+        "--data",
+        tmp_path,
+        "--from",
+        "shipped",
+    )
+    assert json.loads((tmp_path / "run/pose.log.jsonl").read_text())["val"]["pckh"] > 40
+    assert json.loads((tmp_path / "run/detector.log.jsonl").read_text())["val"]["best_peak_hits"] > 0
+
+
+def test_a_typo_in_a_preset_is_named(preset_file, tmp_path):
+    (tmp_path / "typo.toml").write_text(preset_file.read_text().replace("hourglass_stages", "hourglas_stages"))
+    with pytest.raises(TrainingInputError, match=r"pose\.hourglas_stages"):
+        load_preset(str(tmp_path / "typo.toml"))
+
+
+def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(sprites, renders, tmp_path):
+    photos = [replace(image, path=tmp_path / image.path.name) for image in renders[:12]]
+    for photo, image in zip(photos, renders, strict=False):
+        shutil.copy(image.path, photo.path)
+    write_labels(
+        tmp_path,
+        [replace(photo, split="val") for photo in photos[:4]]
+        + [LabelledImage(photos[4].path, (AircraftLabel(photos[4].aircraft[0].box),))],
+    )
+    shipped_teacher = None
+    sources = with_model_labels(
+        Sources.read([sprites], [], [tmp_path]), shipped_teacher, [tmp_path], tmp_path / "run", QUIET
+    )
+    trained_on = {
+        image.path for images in sources.photo_sets + sources.model_poses + sources.lookalikes for image in images
+    }
+    assert len(trained_on) >= 4
+    assert trained_on <= {photo.path for photo in photos[4:]}
+    assert read_labels(tmp_path / "run/model-labelled/poses-2")
+
+
+def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(estimator, renders):
+    teacher, errors = Teacher(estimator), []
+    for image in renders[:24]:
+        [truth] = image.aircraft
+        if label := teacher.add_pose(load_image(image.path), AircraftLabel(truth.box)):
+            errors.append(np.degrees(rotations.angle_between(label.attitude, truth.attitude)))
+    assert len(errors) >= 12
+    assert np.median(errors) < 6
+    noise = np.random.default_rng(0).integers(256, size=(200, 300, 3), dtype=np.uint8)
+    assert teacher.add_pose(noise, AircraftLabel(np.array([40, 40, 260, 160.0]))) is None
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_training_runs_on_cuda(preset_file, tmp_path):
+    airpose("train", "--preset", preset_file, "--steps", 3, "--device", "cuda", "--out", tmp_path)
+    assert all(tensor.isfinite().all() for role in Role for tensor in read_weights(tmp_path, role)[0].values())
