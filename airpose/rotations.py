@@ -19,7 +19,7 @@ def compose(outer: ArrayLike, inner: ArrayLike) -> np.ndarray:
     """`a_from_c`, given `a_from_b` and `b_from_c`."""
     w, x, y, z = _components(outer)
     left_product = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
-    return np.einsum("ij...,...j->...i", left_product, inner)
+    return np.einsum("ij...,...j->...i", left_product, np.asarray(inner))
 
 
 def inverse(quaternion: ArrayLike) -> np.ndarray:

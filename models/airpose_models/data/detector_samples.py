@@ -5,11 +5,11 @@ import numpy as np
 
 from airpose import boxes, crops
 from airpose_models.data.labels import AircraftLabel, LabelledImage, mirror_and_turn
+from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.detector import STRIDE
 from airpose_models.preset import NetworkSettings
 from airpose_models.rendering import compositing
-from airpose_models.rendering.backdrops import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 
 _MIN_SIDE = 9  # pixels of the input: the long side of the smallest aircraft that is taught

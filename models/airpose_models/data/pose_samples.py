@@ -8,10 +8,10 @@ import numpy as np
 from airpose import boxes, crops
 from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
+from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.preset import PoseSettings
 from airpose_models.rendering import compositing
-from airpose_models.rendering.backdrops import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 
 _HIDDEN_WEIGHT = 0.6

@@ -1,19 +1,16 @@
 """What stands behind an aircraft: part of a photo, or a drawn sky with clouds, ground and buildings."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import cv2
 import numpy as np
 
 from airpose.crops import Size
-from airpose.images import load_image
+from airpose_models.data.photo_cache import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches, log_uniform
 
 _PLAIN_SKY = (150, 180, 215)
-
-cached_photo = lru_cache(maxsize=4096)(load_image)
 
 
 class Backdrops:
@@ -24,7 +21,7 @@ class Backdrops:
     def draw(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
         """(H, W, 3) uint8 RGB, free of aircraft. At least `min_share` of a photo's width shows."""
         if self.photos and (not self._rendered or rng.random() < 0.82):
-            return _part_of(cached_photo(self.photos[rng.integers(len(self.photos))]), rng, size, min_share)
+            return _part_of(cached_photo(self.photos[int(rng.integers(len(self.photos)))]), rng, size, min_share)
         return _airfield(rng, size) if self._rendered else np.full((size[1], size[0], 3), _PLAIN_SKY, np.uint8)
 
 

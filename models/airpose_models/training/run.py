@@ -1,5 +1,6 @@
 """One `airpose train` command: gathers the data, then trains each network in turn."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -40,6 +41,7 @@ def train_run(
     preset: Preset, roles: Sequence[Role], data: DataPaths, options: TrainingOptions, display: Progress
 ) -> None:
     torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier weights that a trunk leaves out
     sources = Sources.read(
         data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos
     )

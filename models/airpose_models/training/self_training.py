@@ -8,9 +8,10 @@ from pathlib import Path
 from rich.progress import Progress
 
 from airpose import Estimator
-from airpose.images import image_files, load_image
+from airpose.images import image_files
 from airpose_models.data.label_files import LABELS_NAME, read_labels, write_labels
 from airpose_models.data.labels import LabelledImage
+from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Sources
 from airpose_models.training.teacher import Teacher
 
@@ -55,13 +56,13 @@ def _lacks_points(image: LabelledImage) -> bool:
 
 
 def _with_boxes(teacher: Teacher, image: LabelledImage) -> LabelledImage:
-    return replace(image, aircraft=tuple(teacher.find_boxes(load_image(image.path))))
+    return replace(image, aircraft=tuple(teacher.find_boxes(cached_photo(image.path))))
 
 
 def _with_poses(teacher: Teacher, image: LabelledImage) -> LabelledImage:
-    photo = load_image(image.path)
+    photo = cached_photo(image.path)
     return replace(image, aircraft=tuple(filter(None, (teacher.add_pose(photo, label) for label in image.aircraft))))
 
 
 def _with_lookalikes(teacher: Teacher, image: LabelledImage) -> LabelledImage:
-    return LabelledImage(image.path, tuple(teacher.find_lookalikes(load_image(image.path), image.aircraft)))
+    return LabelledImage(image.path, tuple(teacher.find_lookalikes(cached_photo(image.path), image.aircraft)))
