@@ -75,5 +75,7 @@ def test_cuda_is_the_default_on_a_gpu_host_and_agrees_with_the_cpu(estimator):
 def test_calibration_finds_the_ninetieth_percentile():
     rng = np.random.default_rng(0)
     spread = rng.uniform(1, 3, 5000)
-    coefficients = quantile_regression(np.column_stack([np.ones(5000), spread]), 2 + spread * rng.normal(size=5000))
-    assert coefficients == pytest.approx([2, 1.2816], abs=0.2)
+    errors = 2 + spread * rng.normal(size=5000)
+    features = np.column_stack([np.ones(5000), spread])
+    covered = errors <= features @ quantile_regression(features, errors)
+    assert [covered[spread < 2].mean(), covered[spread >= 2].mean()] == pytest.approx([0.9, 0.9], abs=0.015)

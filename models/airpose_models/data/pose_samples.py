@@ -45,7 +45,7 @@ class PoseSamples:
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:
-            if self._lookalikes and rng.random() < 0.7:
+            if self._lookalikes and rng.random() < 0.85:
                 return self._photo(self._lookalikes.draw(rng), rng, is_aircraft=False)
             return self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
@@ -68,7 +68,7 @@ class PoseSamples:
 
     def _photo(self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True) -> Sample:
         original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
-        angle = _random_angle(rng, level_share=0.5, any_share=0.06)
+        angle = _random_angle(rng, level_share=0.5, any_share=0.06 if is_aircraft else 0.4)
         similarity = mirror_and_turn(rng.random() < 0.5, angle)
         label = original.moved(similarity, original.rough_outline())
         label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
@@ -81,7 +81,7 @@ class PoseSamples:
 
     def _pasted(self, rng: np.random.Generator) -> Sample:
         sprite = self._sources.sprite(rng)
-        similarity = mirror_and_turn(rng.random() < 0.5, _random_angle(rng, level_share=0.45, any_share=0.08))
+        similarity = mirror_and_turn(rng.random() < 0.5, _random_angle(rng, level_share=0.4, any_share=0.15))
         outline = crops.apply(similarity, sprite.outline)
         frame = _random_frame(outline, rng)
         label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])

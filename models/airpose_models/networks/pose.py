@@ -127,6 +127,8 @@ class PoseNetwork(nn.Module):
                 functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), truth >= 0
             )
 
+        # Few samples lack an aircraft, but most proposals do, so the two kinds are given equal weight.
+        aircraft, is_aircraft = outputs["present"][:, POINTS], batch["is_aircraft"]
         size = functional.cross_entropy(outputs["size"], batch["size"].clamp(min=0), reduction="none")
         return (
             terms
@@ -135,7 +137,7 @@ class PoseNetwork(nn.Module):
                 "size": 0.5 * weighted_mean(size, batch["size"] >= 0),
                 "visible": 0.3 * binary(outputs["visible"], batch["visible"]),
                 "present": 0.6 * binary(outputs["present"][:, :POINTS], batch["present"]),
-                "aircraft": 1.0 * binary(outputs["present"][:, POINTS], batch["is_aircraft"]),
+                "aircraft": 0.5 * (binary(aircraft, is_aircraft * 2 - 1) + binary(aircraft, -is_aircraft)),
             }
         )
 

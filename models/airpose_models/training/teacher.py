@@ -13,12 +13,14 @@ from airpose.poses import Pose
 from airpose_models.data.labels import AircraftLabel, PointState, mirror_and_turn
 
 _TURNS = np.radians([-7, 0, 7])
-_MIN_SIDE_PX = 48  # below this, a pose is too much of a guess to teach
+_MIN_SIDE_PX = 160  # below this, every view tends to make the same mistake, and their agreement proves nothing
 _AGREEMENT = math.radians(15)
 _COARSE_AGREEMENT = math.radians(40)
 _MAX_MISFIT = 0.04  # of the box's long side
 _MAX_REPAIRS = 3
-_SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.2
+_SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.15
+_MAX_LOOKALIKES = 8  # from one search of one photo
+_SHAPELESS_TRUST = 0.3
 
 
 class Teacher:
@@ -32,10 +34,28 @@ class Teacher:
         return [AircraftLabel(np.array(aircraft.box.xyxy)) for aircraft in found] if sure else []
 
     def find_lookalikes(self, photo: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> list[AircraftLabel]:
-        """Proposals known to be wrong: all of them in a photo without aircraft, and otherwise pieces of an aircraft."""
-        size = self._estimator.bundle.manifest.detector_input
-        [proposals] = detection.propose(self._estimator.backend, [photo], [_LOOKALIKE_SCORE], size)
-        return [AircraftLabel(box) for box, _ in proposals if not aircraft or _is_piece(box, aircraft)]
+        """The detector's wrong proposals: all in a photo without aircraft; else pieces of one, and shapeless clutter."""
+        width, height = self._estimator.bundle.manifest.detector_input
+        wrong = []
+        for scale in (1,) if aircraft else (1, 2):
+            [proposals] = detection.propose(
+                self._estimator.backend, [photo], [_LOOKALIKE_SCORE], (scale * width, scale * height)
+            )
+            wrong += [
+                box
+                for box, _ in proposals[:_MAX_LOOKALIKES]
+                if not aircraft or self._is_no_aircraft(photo, box, aircraft)
+            ]
+        return [AircraftLabel(box) for box in wrong]
+
+    def _is_no_aircraft(self, photo: np.ndarray, box: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> bool:
+        labelled = np.array([label.box for label in aircraft])
+        inside = boxes.shared_area(labelled, box) > 0.8 * boxes.area(box)
+        if boxes.iou(labelled, box).max() > 0.2 or (inside & [label.loose for label in aircraft]).any():
+            return False
+        # Aircraft in the background often go unlabelled, so only what shows no keypoints is taken.
+        [[pose]] = self._estimator.find_poses([photo], [Options.checked(boxes=[box.tolist()])])
+        return bool(pose.sighting.trust.mean() < _SHAPELESS_TRUST)
 
     def add_pose(self, photo: np.ndarray, label: AircraftLabel) -> AircraftLabel | None:
         """The label with keypoints and an attitude, or None if the views disagree or no airframe has that shape."""
@@ -89,9 +109,3 @@ class Teacher:
                 )
             )
         return found
-
-
-def _is_piece(box: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> bool:
-    labelled = np.array([label.box for label in aircraft])
-    inside = (boxes.shared_area(labelled, box) > 0.8 * boxes.area(box)) & [not label.loose for label in aircraft]
-    return bool(inside.any() and boxes.iou(labelled, box).max() < 0.2)
