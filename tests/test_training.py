@@ -1,5 +1,7 @@
 import json
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +21,7 @@ from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role, read_weights
-from conftest import airpose
+from conftest import CLEAN_ENVIRONMENT, airpose, free_port
 
 QUIET = Progress(disable=True)
 
@@ -147,3 +149,23 @@ def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(estimator, rend
 def test_training_runs_on_cuda(preset_file, tmp_path):
     airpose("train", "--preset", preset_file, "--steps", 3, "--device", "cuda", "--out", tmp_path)
     assert all(tensor.isfinite().all() for role in Role for tensor in read_weights(tmp_path, role)[0].values())
+
+
+def test_two_processes_share_a_run_and_learn_from_different_batches(preset, preset_file, sprites, sources, tmp_path):
+    launcher = [
+        "torch.distributed.run",
+        "--nproc-per-node=2",
+        "--master-addr=127.0.0.1",
+        f"--master-port={free_port()}",
+    ]
+    command = ["train", "--preset", preset_file, "--network=pose", "--steps=2", "--device=cpu", "--sprites", sprites]
+    environment = CLEAN_ENVIRONMENT | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    subprocess.run(
+        [sys.executable, "-m", *launcher, "-m", "airpose", *command, "--out", tmp_path / "two"],
+        check=True,
+        env=environment,
+    )
+    assert json.loads((tmp_path / "two/pose.log.jsonl").read_text())["step"] == 2
+    Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path / "one", steps=2)).run(QUIET)
+    one, two = (read_weights(tmp_path / run, Role.POSE)[0]["present.weight"] for run in ("one", "two"))
+    assert 1e-4 < (one - two).abs().max() < 1e-2

@@ -1,4 +1,4 @@
-"""Batches that depend only on the seed and the step, so that a resumed run sees what an unbroken one would."""
+"""Batches that depend only on the seed, step and process, so that a resumed run sees what an unbroken one would."""
 
 from itertools import count
 
@@ -8,6 +8,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 
 from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.pose_samples import PoseSamples
+from airpose_models.training import team
 
 Samples = DetectorSamples | PoseSamples
 
@@ -15,9 +16,10 @@ Samples = DetectorSamples | PoseSamples
 class _Batches(Dataset[dict[str, Tensor]]):
     def __init__(self, samples: Samples, size: int, seed: int) -> None:
         self._samples, self._size, self._seed = samples, size, seed
+        self._rank = team.rank()
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
-        rng = np.random.default_rng([self._seed, step])
+        rng = np.random.default_rng([self._seed, step, self._rank])
         return default_collate([self._samples.draw(rng) for _ in range(self._size)])
 
 

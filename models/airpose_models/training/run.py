@@ -14,6 +14,7 @@ from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset
 from airpose_models.rendering.datasets import write_dataset
 from airpose_models.rendering.sprites import SpriteRecipe, render_sprites
+from airpose_models.training import team
 from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role
@@ -42,14 +43,21 @@ def train_run(
 ) -> None:
     torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
     logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier weights that a trunk leaves out
+    with team.assembled(options.device):
+        with team.leader_first():
+            sources = _gather(preset, data, options, display)
+        for role in roles:
+            Trainer(preset, role, sources, options).run(display)
+
+
+def _gather(preset: Preset, data: DataPaths, options: TrainingOptions, display: Progress) -> Sources:
     sources = Sources.read(
         data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos
     )
-    if data.teacher:
-        bundle = None if data.teacher == Path("shipped") else data.teacher
-        sources = with_model_labels(sources, bundle, data.unlabelled, options.run, display)
-    for role in roles:
-        Trainer(preset, role, sources, options).run(display)
+    if data.teacher is None:
+        return sources
+    bundle = None if data.teacher == Path("shipped") else data.teacher
+    return with_model_labels(sources, bundle, data.unlabelled, options.run, display)
 
 
 def _generated_sprites(preset: Preset, options: TrainingOptions, display: Progress) -> Path:

@@ -19,6 +19,7 @@ from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset, Schedule
+from airpose_models.training import team
 from airpose_models.training.batches import Samples, batches
 from airpose_models.training.optimiser import make_optimisers
 from airpose_models.weights import FORMAT_VERSION, Role, build_network, read_weights, save_weights
@@ -62,6 +63,7 @@ class Trainer:
             self._resume()
         elif options.start_from is not None:
             self._load(read_weights(options.start_from, role)[0], options.start_from)
+        self._learner = team.sharing_gradients(self.network)
 
     @property
     def progress(self) -> float:
@@ -76,20 +78,21 @@ class Trainer:
             display.console.print(f"{self._role}: its budget was already spent, at step {self.step}")
             return
         task = display.add_task(self._role, total=1.0)
-        workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) - 2, 1)
+        workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) // torch.cuda.device_count() - 2, 1)
         losses: dict[str, list[Tensor]] = defaultdict(list)
         saved_at, started = self._seconds, time.monotonic() - self._seconds
         for batch in batches(self.samples, self._schedule.batch, self._options.seed, self.step, workers):
             for name, value in self.train_step(batch).items():
                 losses[name].append(value.reshape(1))
-            self._seconds = time.monotonic() - started
+            self._seconds = team.leaders(time.monotonic() - started)
             display.update(task, completed=self.progress, description=f"{self._role}, step {self.step}")
             finished = self.progress >= 1
-            if finished or self._seconds - saved_at > _CHECKPOINT_SECONDS:
+            if team.rank() == 0 and (finished or self._seconds - saved_at > _CHECKPOINT_SECONDS):
                 self.save()
                 saved_at = self._seconds
             if finished or self.step % self._schedule.validate_every == 0:
-                display.console.print(self._log(_means(losses), self._validate()), highlight=False, soft_wrap=True)
+                if team.rank() == 0:
+                    display.console.print(self._log(_means(losses), self._validate()), highlight=False, soft_wrap=True)
                 losses.clear()
             if finished:
                 return
@@ -97,7 +100,7 @@ class Trainer:
     def train_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         batch = self._on_device(batch)
         self.network.train()
-        losses = self.network.losses(self.network(*(batch[name] for name in self.network.inputs)), batch)
+        losses = self.network.losses(self._learner(*(batch[name] for name in self.network.inputs)), batch)
         torch.stack(list(losses.values())).sum().backward()
         # Stopping here keeps the last checkpoint good.
         torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM, error_if_nonfinite=True)
