@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 
 SHARED = Path(__file__).parents[2] / "shared"
 SAMPLE = Path(__file__).parents[1] / "docs" / "sample.jpg"
-CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("AIRPOSE_")}
+CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRPOSE_", "ORT_"))}
 
 
 def airpose(*arguments, check=True, cwd=None):

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -64,3 +65,9 @@ def test_predicting_and_serving_import_no_training_library():
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "onnxruntime" in modules
     assert not {"torch", "onnx", "scipy", "airpose_models"} & set(modules)
+
+
+def test_predicting_leaves_no_telemetry_identifier_in_the_home_folder(tmp_path):
+    environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
+    subprocess.run([sys.executable, "-m", "airpose", "predict", SAMPLE], env=environment, check=True)
+    assert list(tmp_path.rglob("*Microsoft*")) == []

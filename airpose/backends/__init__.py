@@ -1,12 +1,16 @@
 """Chooses what runs the networks."""
 
 import logging
+import os
 from typing import Literal, get_args
 
 from airpose.backends.interface import Backend
 from airpose.backends.self_check import check_against_reference
 from airpose.bundle import Bundle
 from airpose.errors import ModelError
+
+# ONNX Runtime reports its use to its maker unless this is set before it loads.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 BackendName = Literal["auto", "onnxruntime-cuda", "onnxruntime-cpu"]
 
