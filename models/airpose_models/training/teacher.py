@@ -34,7 +34,7 @@ class Teacher:
         return [AircraftLabel(np.array(aircraft.box.xyxy)) for aircraft in found] if sure else []
 
     def find_lookalikes(self, photo: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> list[AircraftLabel]:
-        """The detector's wrong proposals: all in a photo without aircraft; else pieces of one, and shapeless clutter."""
+        """The detector's wrong proposals: all of them in a photo without aircraft, and otherwise shapeless clutter."""
         width, height = self._estimator.bundle.manifest.detector_input
         wrong = []
         for scale in (1,) if aircraft else (1, 2):
