@@ -10,7 +10,8 @@ from airpose import rotations
 _STEPS = 3
 _POINT_SIGMA = 0.012  # of the box's long side, for a point with a score of 1
 _OUTLIER_SIGMAS = 2.5
-_ATTITUDE_SIGMA = np.radians(6)
+_MAX_MISFIT = 0.04  # of the box's long side
+_ATTITUDE_SIGMA = np.radians(3.5)
 _NEARNESS, _NEARNESS_SIGMA = 0.2, 0.15  # the aircraft's extent over its distance
 # The parameters, in order: turn (3), shift (2), log scale, nearness, then the shape's components.
 _TURN, _SHIFT, _SCALE, _NEAR, _SHAPE = slice(0, 3), slice(3, 5), 5, 6, slice(7, None)
@@ -28,6 +29,7 @@ class ShapeModel:
 class Fit(NamedTuple):
     attitude: np.ndarray  # (4,) quaternion, relative to the line of sight
     points: np.ndarray  # (14, 2) pixels: the fitted airframe's landmarks
+    disputed: np.ndarray  # (14,) bool: the given points that lie far from those
 
 
 def fit_airframe(
@@ -60,7 +62,8 @@ def fit_airframe(
         values += change
         values[_NEAR] = min(max(values[_NEAR], 0.0), 0.9)
     fitted = _project(mean, components, values)[0]
-    return Fit(rotations.canonical(rotations.compose(_turn(values), attitude)), fitted * side + centre)
+    disputed = np.linalg.norm(target - fitted, axis=1) > _MAX_MISFIT
+    return Fit(rotations.canonical(rotations.compose(_turn(values), attitude)), fitted * side + centre, disputed)
 
 
 def _turn(values: np.ndarray) -> np.ndarray:

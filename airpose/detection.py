@@ -11,6 +11,7 @@ from airpose.backends.interface import Backend
 from airpose.images import size_of
 
 _MAX_OVERLAP = 0.6
+_SURE_SCORE = 0.5
 _MIN_SCORE = 0.01  # below this, a peak is the ripple of an empty heatmap
 
 
@@ -34,3 +35,9 @@ def propose(
         in_image = boxes.area(found) >= 1
         found, scores = found[in_image], output["scores"][likely][in_image]
         yield [Proposal(found[i], float(scores[i])) for i in boxes.suppress_overlaps(found, scores, _MAX_OVERLAP)]
+
+
+def beyond(known: Sequence[Proposal], finer: Sequence[Proposal]) -> list[Proposal]:
+    """The proposals of a finer search that lie outside the sure known ones: up close, a wing passes for an aircraft."""
+    sure = np.array([box for box, score in known if (score or 0) >= _SURE_SCORE]).reshape(-1, 4)
+    return [new for new in finer if not (boxes.shared_area(sure, new.box) > 0.5 * boxes.area(new.box)).any()]

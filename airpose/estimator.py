@@ -95,5 +95,5 @@ class Estimator:
         for size in self._detector_sizes:
             found = detection.propose(self.backend, [frames[index] for index in searched], min_scores, size)
             for index, own in zip(searched, found, strict=True):
-                proposals[index] += own
+                proposals[index] += detection.beyond(proposals[index], own)
         return proposals

@@ -79,13 +79,13 @@ def distinct(sightings: Sequence[Sighting], min_score: float) -> list[Sighting]:
 
 
 def solve(sighting: Sighting, bundle: Bundle) -> Pose:
-    """Decode the orientation bins, then refine that attitude by fitting an airframe to the keypoints."""
+    """Decode the orientation bins, then fit an airframe to the keypoints: it refines the attitude and repairs strays."""
     outputs = sighting.outputs
     best, *rivals = decode_bins(outputs["bin_indices"], outputs["bin_weights"])
     fit = fit_airframe(
         bundle.shapes[outputs["size"].argmax()], sighting.points, sighting.trust, sighting.box, best.quaternion
     )
-    points = np.where(sighting.beyond_crop[:, None], fit.points, sighting.points)
+    points = np.where((sighting.beyond_crop | fit.disputed)[:, None], fit.points, sighting.points)
     side = (sighting.box[2:] - sighting.box[:2]).max()
     signs = doubts(fit.attitude, outputs["bin_indices"], outputs["bin_weights"], sighting.trust, side)
     return Pose(sighting, points, fit.attitude, rivals[0] if rivals else None, signs)

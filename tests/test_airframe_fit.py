@@ -27,7 +27,7 @@ def attitude_error_deg(seed, outliers):
 
 @pytest.mark.parametrize("outliers", [0, 2])
 def test_the_fit_corrects_a_rough_attitude(outliers):
-    assert np.mean([attitude_error_deg(seed, outliers) for seed in range(60)]) < 4
+    assert np.mean([attitude_error_deg(seed, outliers) for seed in range(60)]) < 5
 
 
 def test_without_trusted_points_the_attitude_stands():

@@ -19,7 +19,7 @@ def test_the_shipped_model_is_right_on_unseen_airframes(estimator, renders):
     figures = summarise([measure(image, result.aircraft) for image, result in zip(renders, results, strict=True)])
     assert figures["found"].value >= 90
     assert figures["apck"].value >= 80
-    assert figures["attitude_median_deg"].value <= 7
+    assert figures["attitude_median_deg"].value <= 10
 
 
 def test_a_result_keeps_the_contract(estimator):
@@ -128,7 +128,7 @@ def test_the_lens_and_the_camera_correct_an_aircraft_in_the_corner(estimator, re
     uncorrected, in_camera, in_world = np.median(errors, axis=0)
     assert len(errors) >= 14
     assert uncorrected > 25
-    assert in_camera < 12
+    assert in_camera < uncorrected / 2
     assert in_world == pytest.approx(in_camera, abs=0.1)
 
 

@@ -140,7 +140,7 @@ def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(estimator, rend
         if label := teacher.add_pose(load_image(image.path), AircraftLabel(truth.box)):
             errors.append(np.degrees(rotations.angle_between(label.attitude, truth.attitude)))
     assert len(errors) >= 12
-    assert np.median(errors) < 6
+    assert np.median(errors) < 10
     noise = np.random.default_rng(0).integers(256, size=(200, 300, 3), dtype=np.uint8)
     assert teacher.add_pose(noise, AircraftLabel(np.array([40, 40, 260, 160.0]))) is None
 

@@ -16,7 +16,6 @@ _TURNS = np.radians([-7, 0, 7])
 _MIN_SIDE_PX = 160  # below this, every view tends to make the same mistake, and their agreement proves nothing
 _AGREEMENT = math.radians(15)
 _COARSE_AGREEMENT = math.radians(40)
-_MAX_MISFIT = 0.04  # of the box's long side
 _MAX_REPAIRS = 3
 _SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.15
 _MAX_LOOKALIKES = 8  # from one search of one photo
@@ -72,7 +71,7 @@ class Teacher:
         trust, visible, present = np.mean(all_flags, axis=0).T
         shape = self._estimator.bundle.shapes[poses[typical].sighting.outputs["size"].argmax()]
         fit = fit_airframe(shape, points, trust, label.box, attitudes[typical])
-        misfits = (np.linalg.norm(points - fit.points, axis=1) > _MAX_MISFIT * side) & (present > 0.5)
+        misfits = fit.disputed & (present > 0.5)
         given = label.any_attitude
         if misfits.sum() > _MAX_REPAIRS or (
             given is not None and rotations.angle_between(given, fit.attitude) > _COARSE_AGREEMENT
@@ -99,7 +98,7 @@ class Teacher:
             box = label.moved(view_from_photo, label.rough_outline()).box
             view = crops.warp(photo, view_from_photo, size)
             [[pose]] = self._estimator.find_poses([view], [Options.checked(boxes=[box.tolist()])])
-            seen = AircraftLabel(box, pose.points, attitude=pose.attitude)
+            seen = AircraftLabel(box, pose.sighting.points, attitude=pose.attitude)
             flags = np.column_stack([pose.sighting.trust, pose.sighting.outputs["keypoints"][:, 3:]])
             found.append(
                 (
