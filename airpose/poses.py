@@ -79,7 +79,7 @@ def distinct(sightings: Sequence[Sighting], min_score: float) -> list[Sighting]:
 
 
 def solve(sighting: Sighting, bundle: Bundle) -> Pose:
-    """Decode the orientation bins, then fit an airframe to the keypoints: it refines the attitude and repairs strays."""
+    """Decode the orientation bins, then fit an airframe to refine the attitude and repair stray keypoints."""
     outputs = sighting.outputs
     best, *rivals = decode_bins(outputs["bin_indices"], outputs["bin_weights"])
     fit = fit_airframe(
