@@ -191,3 +191,10 @@ def test_an_open_address_needs_a_key():
     done = airpose("serve", "--host", "0.0.0.0", check=False)
     assert done.returncode == 1
     assert "AIRPOSE_API_KEY" in done.stderr
+
+
+def test_a_request_past_its_deadline_gets_a_503():
+    with serving("--deadline", 0.001) as (_, http):
+        reply = http.post("/v1/predict/batch", files=[("image", PHOTO)] * 50)
+        assert_problem(reply, 503, "overloaded", "no result within")
+        assert http.get("/health/live").status_code == 200
