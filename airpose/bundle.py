@@ -15,7 +15,7 @@ from airpose.uncertainty import Calibration
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
-MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
+FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "manifest.json",
     "detector.onnx",
     "pose.onnx",
@@ -45,7 +45,7 @@ class Bundle:
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
         """The shipped bundle, unless a folder is named."""
         folder = Path(folder or SHIPPED)
-        if missing := [name for name in (MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE) if not (folder / name).is_file()]:
+        if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise ModelError(
                 f"{folder} is not a model bundle: it lacks {', '.join(missing)}. `airpose export` makes one"
             )

@@ -30,6 +30,11 @@ def apply(transform: np.ndarray, points: ArrayLike) -> np.ndarray:
     return np.asarray(points) @ transform[:2, :2].T + transform[:2, 2]
 
 
+def apply_to_box(transform: np.ndarray, box: ArrayLike) -> np.ndarray:
+    """Transform a box (4,) by a scale and a shift. A mirror or a turn would leave its corners out of order."""
+    return apply(transform, np.reshape(box, (2, 2))).ravel()
+
+
 def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
     scale = np.divide(size, extent)
     return np.minimum(scale, scale.min() * max_stretch)

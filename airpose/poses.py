@@ -65,7 +65,7 @@ def sight(backend: Backend, jobs: Sequence[tuple[np.ndarray, Proposal]], input_s
         if proposal.score is not None:
             score = math.sqrt(score * proposal.score)
             # The crop shows the aircraft's edges far more finely than the detector saw them.
-            refined = boxes.clipped(crops.apply(image_from_crop, outputs["box"].reshape(2, 2)).ravel(), size_of(image))
+            refined = boxes.clipped(crops.apply_to_box(image_from_crop, outputs["box"]), size_of(image))
             box = refined if boxes.area(refined) >= 1 else box
         beyond_crop = np.minimum(places, input_size - places).min(1) < _CROP_EDGE_PX
         yield Sighting(score, box, crops.apply(image_from_crop, places), beyond_crop, outputs)

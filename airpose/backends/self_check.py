@@ -7,8 +7,8 @@ from airpose.bundle import REFERENCE, Bundle, read_arrays
 from airpose.errors import ModelError
 
 _PIXELS, _PROBABILITY = 0.25, 0.005
-_DETECTOR_TOLERANCES = {"scores": _PROBABILITY}
-_POSE_TOLERANCES = {
+_TOLERANCES = {
+    "scores": _PROBABILITY,
     "keypoints": (_PIXELS, _PIXELS, *[_PROBABILITY] * 3),
     "box": _PIXELS,
     "score": _PROBABILITY,
@@ -29,8 +29,7 @@ def check_against_reference(backend: Backend, bundle: Bundle) -> None:
 
 def differences(found: Outputs, expected: Outputs) -> list[str]:
     """The names of the outputs, of both networks, that differ by more than rounding explains."""
-    tolerances = _DETECTOR_TOLERANCES | _POSE_TOLERANCES
-    names = [name for name, limit in tolerances.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
+    names = [name for name, limit in _TOLERANCES.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
     # Near ties may swap places in a ranking, so the best expected entry only has to be somewhere in it.
     if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= _PIXELS).all():
         names.append("boxes")

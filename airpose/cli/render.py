@@ -57,10 +57,12 @@ def render(
     )
     backdrops = Backdrops([file for path in backgrounds or [] for file in image_files(path)], sprites.switches)
     frames = FrameRecipe(sprites, backdrops, size, aircraft, span)
-    if kind == "sprites":
-        pictures = (sprite.picture for sprite in render_sprites(sprites, count, seed))
+    if kind == "frames":
+        pictures = render_frames(frames, count, seed)
+    elif kind == "crops":
+        pictures = render_crops(frames, count, seed)
     else:
-        pictures = (picture for picture in {"frames": render_frames, "crops": render_crops}[kind](frames, count, seed))
+        pictures = (sprite.picture for sprite in render_sprites(sprites, count, seed))
     with progress_bar() as display:
         write_dataset(
             out, display.track(pictures, count, description=kind), count, single=kind != "frames" or aircraft == 1

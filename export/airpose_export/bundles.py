@@ -18,7 +18,6 @@ from airpose_models.data.labels import LabelledImage
 from airpose_models.weights import Role, load_network
 
 _REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
-_FILES = (bundle.DETECTOR, bundle.POSE, bundle.SHAPES, bundle.REFERENCE, bundle.MANIFEST)
 
 
 def export_bundle(
@@ -28,7 +27,7 @@ def export_bundle(
     calibration_images: Iterable[LabelledImage] | None = None,
     floor_deg: float = 0.0,
 ) -> bundle.Bundle:
-    if out.exists() and any(path.name not in _FILES for path in out.iterdir()):
+    if out.exists() and any(path.name not in bundle.FILES for path in out.iterdir()):
         raise TrainingInputError(f"{out} holds files that are no part of a bundle; name a new folder")
     (detector, detector_preset), (pose, preset) = load_network(run, Role.DETECTOR), load_network(run, Role.POSE)
     manifest = bundle.Manifest(
@@ -57,7 +56,7 @@ def export_bundle(
             raise ModelError(f"the exported graphs differ from PyTorch in: {', '.join(differing)}")
         if calibration_images is not None:
             _write_manifest(staging, manifest, calibrate(estimator, calibration_images, floor_deg))
-        for name in _FILES:
+        for name in reversed(bundle.FILES):  # the manifest last
             (staging / name).replace(out / name)
     return bundle.Bundle.open(out)
 

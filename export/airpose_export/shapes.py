@@ -15,14 +15,13 @@ _GENERATED_WEIGHT = 0.06  # of one family of meshes
 _OTHER_CLASS_WEIGHT = 0.03  # the classes blur into each other, and the network may pick the wrong one
 
 
-def build_shapes(meshes: MeshFolder | None, families: Sequence[str]) -> dict[str, np.ndarray]:
+def build_shapes(meshes: MeshFolder, families: Sequence[str]) -> dict[str, np.ndarray]:
     """`means` (3, 14, 3) and `components` (3, C, 14, 3). Every airframe is symmetric, so every mix of them is too."""
     rng = np.random.default_rng(0)
     generated = (build_airframe(random_design(rng)) for _ in range(_GENERATED))
     examples = [(mesh.landmarks, mesh.size, _GENERATED_WEIGHT) for mesh in generated]
-    if meshes is not None:
-        groups = [meshes.families[family] for family in families]
-        examples += [(meshes.landmarks(name), meshes.size(name), 1 / len(names)) for names in groups for name in names]
+    groups = [meshes.families[family] for family in families]
+    examples += [(meshes.landmarks(name), meshes.size(name), 1 / len(names)) for names in groups for name in names]
     landmarks, sizes, weights = (np.array(column) for column in zip(*examples, strict=True))
     low, high = np.nanmin(landmarks, axis=1, keepdims=True), np.nanmax(landmarks, axis=1, keepdims=True)
     rows = ((landmarks - (low + high) / 2) / (high - low).max(-1, keepdims=True)).reshape(len(landmarks), -1)

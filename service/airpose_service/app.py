@@ -45,6 +45,7 @@ def _model_routes(estimator: Estimator, predictor: Predictor, api_key: str | Non
         """Find the aircraft in one image: the multipart field `image`, or the raw body."""
         [outcome] = await predictor.answer(request, query.options(), most_images=1)
         if isinstance(outcome, AirPoseError):
+            # A copy: raising `outcome` itself would tie it and this frame into a reference cycle.
             raise AirPoseError.of(str(outcome), outcome.status, outcome.code)
         return outcome
 

@@ -87,6 +87,10 @@ class LabelledImage:
     split: str | None = None
     single: bool = False  # only the main aircraft is labelled, so other finds are not mistakes
 
+    @property
+    def has_points(self) -> bool:
+        return any(label.placed.any() for label in self.aircraft)
+
 
 class Picture(NamedTuple):
     """A labelled image in memory."""

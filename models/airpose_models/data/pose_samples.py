@@ -17,16 +17,12 @@ from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 _HIDDEN_WEIGHT = 0.6
 
 
-def _has_points(image: LabelledImage) -> bool:
-    return any(label.placed.any() for label in image.aircraft)
-
-
 def _has_only_attitude(image: LabelledImage) -> bool:
-    return not _has_points(image) and any(label.any_attitude is not None for label in image.aircraft)
+    return not image.has_points and any(label.any_attitude is not None for label in image.aircraft)
 
 
 def _has_only_boxes(image: LabelledImage) -> bool:
-    return bool(image.aircraft) and not (_has_points(image) or _has_only_attitude(image))
+    return bool(image.aircraft) and not (image.has_points or _has_only_attitude(image))
 
 
 class PoseSamples:
@@ -34,7 +30,7 @@ class PoseSamples:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
-        posed = [filter(_has_points, images) for images in sources.photo_sets + sources.model_poses]
+        posed = [[image for image in images if image.has_points] for images in sources.photo_sets + sources.model_poses]
         coarse = [
             [image for image in images if _has_only_attitude(image) and image.path.resolve() not in taught]
             for images in sources.photo_sets
@@ -98,12 +94,12 @@ class PoseSamples:
             placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
             compositing.paste(crop, other.pixels, transform @ placing, rng, ALL_ON)
         if rng.random() < 0.2:
-            compositing.cast_shadow(crop, crops.apply(transform, label.box.reshape(2, 2)).ravel(), rng)
+            compositing.cast_shadow(crop, crops.apply_to_box(transform, label.box), rng)
         compositing.paste(crop, sprite.pixels, transform @ similarity, rng, ALL_ON)
         if rng.random() < 0.12:
             label = self._occlude(crop, transform, label, rng)
         crop = _degraded(crop, transform, rng, coarse_share=0.28)
-        return _sample(_padded(crop, crops.apply(transform, frame.reshape(2, 2)).ravel()), transform, label)
+        return _sample(_padded(crop, crops.apply_to_box(transform, frame)), transform, label)
 
     def _occlude(
         self, crop: np.ndarray, transform: np.ndarray, label: AircraftLabel, rng: np.random.Generator
@@ -177,7 +173,7 @@ def _sample(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | N
         "point_weights": np.where(states == PointState.HIDDEN, _HIDDEN_WEIGHT, label.placed),
         "visible": np.where(unknown | absent, -1, states == PointState.VISIBLE),
         "present": np.where(unknown, -1, ~absent),
-        "box": crops.apply(transform, label.box.reshape(2, 2)).ravel(),
+        "box": crops.apply_to_box(transform, label.box),
         "has_box": not label.loose,
         "attitude": [1, 0, 0, 0] if attitude is None else attitude,
         "has_attitude": label.attitude is not None,

@@ -137,7 +137,7 @@ def _drawn(image: LabelledImage, pair: Match) -> str:
     caption = "missed"
     if found := pair.found:
         points = {name: (crops.apply(transform, (p.x, p.y)), p.visible) for name, p in found.keypoints.items() if p}
-        corners = crops.apply(transform, np.reshape(found.box.xyxy, (2, 2))).ravel()
+        corners = crops.apply_to_box(transform, found.box.xyxy)
         draw_aircraft(tile, corners, points, found.attitude.quaternion.wxyz)
         caption = f"IoU {100 * pair.iou:.0f}"
         if pair.label.attitude is not None:

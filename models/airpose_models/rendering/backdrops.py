@@ -10,7 +10,7 @@ from airpose.crops import Size
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches, log_uniform
 
-_PLAIN_SKY = (150, 180, 215)
+PLAIN_SKY = (150, 180, 215)
 
 
 class Backdrops:
@@ -22,7 +22,7 @@ class Backdrops:
         """(H, W, 3) uint8 RGB, free of aircraft. At least `min_share` of a photo's width shows."""
         if self.photos and (not self._rendered or rng.random() < 0.82):
             return _part_of(cached_photo(self.photos[int(rng.integers(len(self.photos)))]), rng, size, min_share)
-        return _airfield(rng, size) if self._rendered else np.full((size[1], size[0], 3), _PLAIN_SKY, np.uint8)
+        return _airfield(rng, size) if self._rendered else np.full((size[1], size[0], 3), PLAIN_SKY, np.uint8)
 
 
 def _part_of(photo: np.ndarray, rng: np.random.Generator, size: Size, min_share: float) -> np.ndarray:

@@ -12,9 +12,9 @@ from airpose.images import save_image, size_of
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import write_labels
 from airpose_models.data.labels import LabelledImage, Picture, PointState
+from airpose_models.rendering.backdrops import PLAIN_SKY
 
 _TILE, _COLUMNS, _TILES = (360, 240), 4, 24
-_SKY = (150, 180, 215)
 
 
 def write_dataset(folder: Path, pictures: Iterable[Picture], count: int, single: bool = True) -> None:
@@ -37,7 +37,9 @@ def write_dataset(folder: Path, pictures: Iterable[Picture], count: int, single:
 def _tile(picture: Picture) -> np.ndarray:
     pixels, size = picture.pixels, size_of(picture.pixels)
     if pixels.shape[2] == 4:
-        pixels = cv2.add(np.ascontiguousarray(pixels[..., :3]), ((1 - pixels[..., 3:] / 255) * _SKY).astype(np.uint8))
+        pixels = cv2.add(
+            np.ascontiguousarray(pixels[..., :3]), ((1 - pixels[..., 3:] / 255) * PLAIN_SKY).astype(np.uint8)
+        )
     transform = crops.scaling(np.divide(_TILE, size).min(), np.divide(size, 2), np.divide(_TILE, 2))
     tile = crops.warp(pixels, transform, _TILE)
     for original in picture.aircraft:

@@ -71,7 +71,7 @@ def _shuffled(sprites: Iterable[Sprite], rng: np.random.Generator) -> Iterator[S
 
 
 def _box(sprite: Sprite, transform: np.ndarray) -> np.ndarray:
-    return crops.apply(transform, sprite.label.box.reshape(2, 2)).ravel()
+    return crops.apply_to_box(transform, sprite.label.box)
 
 
 def _scale(sprite: Sprite, recipe: FrameRecipe, rng: np.random.Generator) -> float:

@@ -90,7 +90,7 @@ def _render(rasteriser: Rasteriser, uploaded: UploadedMesh, mesh: Mesh, recipe: 
     plane_box = boxes.bounding(project(view.to_camera(mesh.vertices / mesh.extent)))
     focal_px = (recipe.bounds / (plane_box[2:] - plane_box[:2])).min()
     sprite_from_plane = crops.scaling(focal_px, plane_box[:2], (_BORDER, _BORDER))
-    box = crops.apply(sprite_from_plane, plane_box.reshape(2, 2)).ravel()
+    box = crops.apply_to_box(sprite_from_plane, plane_box)
     width, height = np.ceil(box[2:] + _BORDER).astype(int).tolist()
     window = crops.apply(np.linalg.inv(sprite_from_plane), [(0, 0), (width, height)]).ravel()
 

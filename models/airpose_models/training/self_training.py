@@ -52,7 +52,7 @@ def with_model_labels(
 
 
 def _lacks_points(image: LabelledImage) -> bool:
-    return not any(label.placed.any() for label in image.aircraft) and any(not label.loose for label in image.aircraft)
+    return not image.has_points and any(not label.loose for label in image.aircraft)
 
 
 def _with_boxes(teacher: Teacher, image: LabelledImage) -> LabelledImage:
