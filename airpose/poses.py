@@ -17,7 +17,7 @@ from airpose.orientation import Peak, decode_bins
 from airpose.uncertainty import doubts
 
 _MAX_OVERLAP = 0.55
-_CROP_EDGE_PX = 6  # a peak this near the crop's edge stands for a point beyond it
+_CROP_EDGE = 1 / 32  # of the width: a peak this near the crop's edge stands for a point beyond it
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def sight(backend: Backend, jobs: Sequence[tuple[np.ndarray, Proposal]], input_s
             # The crop shows the aircraft's edges far more finely than the detector saw them.
             refined = boxes.clipped(crops.apply_to_box(image_from_crop, outputs["box"]), size_of(image))
             box = refined if boxes.area(refined) >= 1 else box
-        beyond_crop = np.minimum(places, input_size - places).min(1) < _CROP_EDGE_PX
+        beyond_crop = np.minimum(places, input_size - places).min(1) < _CROP_EDGE * input_size[0]
         yield Sighting(score, box, crops.apply(image_from_crop, places), beyond_crop, outputs)
 
 

@@ -18,6 +18,10 @@ def train(
         Option(exists=True, help="A folder from `airpose render --kind sprites`. Default: generated airframes."),
     ] = None,
     backgrounds: Backgrounds = None,
+    decoys: Annotated[
+        list[Path] | None,
+        Option(exists=True, file_okay=False, help="A folder of things that are no aircraft, on a transparent ground."),
+    ] = None,
     data: Annotated[
         list[Path] | None, Option(exists=True, help="Labelled photos. Their `val` split is only used to validate.")
     ] = None,
@@ -43,7 +47,7 @@ def train(
 
     if unlabelled and not teacher:
         raise BadParameter("unlabelled photos need a --teacher", param_hint="--unlabelled")
-    paths = DataPaths(sprites or [], backgrounds or [], data or [], teacher, unlabelled or [])
+    paths = DataPaths(sprites or [], backgrounds or [], data or [], teacher, unlabelled or [], decoys or [])
     options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
     roles = list(Role) if network == "both" else [Role(network)]
     with progress_bar() as display:

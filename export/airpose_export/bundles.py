@@ -34,7 +34,7 @@ def export_bundle(
         name=preset.name,
         version="",
         detector_input=detector_preset.detector.input_size,
-        pose_input=preset.pose.input_size,
+        pose_input=preset.pose.crop_size,
     )
     examples = _example_inputs(manifest)
     expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
@@ -33,6 +33,15 @@ class Schedule(_Section):
     warmup_share: _Share = 0.02
     decay_share: Annotated[float, Field(gt=0, le=1)] = 0.7
     validate_every: PositiveInt = 250
+    pool: PositiveInt | None = None  # draw this many samples once, and reuse them
+
+
+class GuideSettings(_Section):
+    name: str
+    input_size: tuple[PositiveInt, PositiveInt]
+    blocks: PositiveInt
+    tuned_blocks: NonNegativeInt = 0
+    trunk_dropout: _Share = 0.5
 
 
 class NetworkSettings(_Section):
@@ -51,6 +60,15 @@ class PoseSettings(NetworkSettings):
     fusion: Annotated[tuple[Literal["colour", "heatmaps", "fused-image"], ...], Field(min_length=1)]
     heatmap_loss: Literal["cross-entropy", "l2"]
     empty_share: _Share
+    surface_head: bool = False
+    pooled_orientation: bool = False
+    guide: GuideSettings | None = None
+
+    @property
+    def crop_size(self) -> tuple[int, int]:
+        """What the network takes. With a guide that is twice the trunk's `input_size`, for the guide's finer view."""
+        zoom = 2 if self.guide else 1
+        return zoom * self.input_size[0], zoom * self.input_size[1]
 
 
 class Preset(_Section):
@@ -65,8 +83,19 @@ def load_preset(name_or_path: str) -> Preset:
     if not path.is_file():
         raise TrainingInputError(f"{name_or_path} is neither a preset file nor one of: {', '.join(built_in)}")
     try:
-        return Preset.model_validate(tomllib.loads(path.read_text("utf-8-sig")))
+        table = tomllib.loads(path.read_text("utf-8-sig"))
+        if (parent := table.pop("extends", None)) is not None:
+            if str(parent) not in built_in:
+                raise ValueError(f"extends must be one of: {', '.join(built_in)}")
+            table = _overlaid(load_preset(parent).model_dump(), table)
+        return Preset.model_validate(table)
     except ValidationError as error:
         raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
     except ValueError as error:
         raise TrainingInputError(f"{path}: {error}") from error
+
+
+def _overlaid(base: Any, changes: Any) -> Any:
+    if isinstance(base, dict) and isinstance(changes, dict):
+        return base | {key: _overlaid(base.get(key), value) for key, value in changes.items()}
+    return changes

@@ -1,6 +1,5 @@
 """Training samples for the detector: photos at many scales, and scenes of pasted sprites and decoys."""
 
-import cv2
 import numpy as np
 
 from airpose import boxes, crops
@@ -9,7 +8,7 @@ from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.detector import STRIDE
 from airpose_models.preset import NetworkSettings
-from airpose_models.rendering import compositing
+from airpose_models.rendering import compositing, decoys
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
 
 _MIN_SIDE = 9  # pixels of the input: the long side of the smallest aircraft that is taught
@@ -19,10 +18,10 @@ _SIGMA_SHARE = 0.11  # of a box's side
 class DetectorSamples:
     def __init__(self, sources: Sources, settings: NetworkSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
-        self._photos = Pools(sources.photo_sets)
+        self._photos, self._lookalikes = Pools(sources.photo_sets), Pools([sources.lookalikes])
 
     def draw(self, rng: np.random.Generator) -> Sample:
-        scene = self._sources.backdrops.draw(rng, self._size, min_share=0.5)
+        scene = self._sources.backdrop(rng, self._size, min_share=0.5)
         # The part of the input that a frame of some other shape would fill.
         filled = (
             np.array([(1, 1), (1, 1), (rng.uniform(0.5, 1), 1), (1, rng.uniform(0.6, 1))][rng.integers(4)]) * self._size
@@ -31,7 +30,10 @@ class DetectorSamples:
             scene, labels, filled = self._photo(self._photos.draw(rng), scene, rng)
             sprites = rng.choice([0, 0, 0, 1, 2])
         else:
-            labels, sprites = [], rng.choice([0, 0, 1, 1, 2, 3, 4, 5, 7])
+            labels, sprites = [], rng.choice([0, 0, 1, 1, 1, 2, 3, 4, 5, 7])
+            if self._lookalikes and rng.random() < 0.2:
+                scene, _, filled = self._photo(self._lookalikes.draw(rng), scene, rng)
+                scene, sprites = compositing.recoloured(scene, rng), min(sprites, rng.integers(3))
             for _ in range(rng.integers(3)):
                 self._paste_decoy(scene, filled, rng)
         for _ in range(sprites):
@@ -111,15 +113,10 @@ class DetectorSamples:
         return [AircraftLabel(box)]
 
     def _paste_decoy(self, scene: np.ndarray, filled: np.ndarray, rng: np.random.Generator) -> None:
-        """Paste a shape that is no aircraft, so that a pasted edge is no sign of one."""
-        side = 96
-        angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 12)))
-        corners = np.stack([np.cos(angles), np.sin(angles)], 1) * rng.uniform(0.5, 1, (len(angles), 1))
-        mask = cv2.fillPoly(np.zeros((side, side), np.uint8), [((corners + 1) * side / 2).astype(np.int32)], (255,))
-        texture = self._sources.backdrops.draw(rng, (side, side))
-        rgba = np.dstack([texture * (mask[..., None] > 0), mask])
-        scale = log_uniform(rng, 0.08, 2) * np.array([1, rng.uniform(0.25, 1.2)])
-        compositing.paste(scene, rgba, crops.scaling(scale, (side / 2, side / 2), rng.uniform(0, filled)), rng, ALL_ON)
+        scale = log_uniform(rng, 0.06, 1.8) * np.array([1, rng.uniform(0.4, 1.2)])
+        turn = mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.6))
+        placing = crops.scaling(scale, target=rng.uniform(0.1 * filled, 0.9 * filled)) @ turn
+        compositing.paste(scene, self._sources.decoy(rng), placing @ decoys.CENTRING, rng, ALL_ON)
 
 
 def _placed(image: LabelledImage, transform: np.ndarray) -> list[AircraftLabel]:

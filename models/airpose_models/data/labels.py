@@ -97,6 +97,7 @@ class Picture(NamedTuple):
 
     pixels: np.ndarray  # (H, W, 3) uint8 RGB, or (H, W, 4) for a sprite
     aircraft: tuple[AircraftLabel, ...]
+    surface: np.ndarray | None = None  # a sprite's; see `airpose_models.rendering.surfaces`
 
 
 def mirror_and_turn(mirror: bool, angle: float) -> np.ndarray:

@@ -4,17 +4,23 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
-from airpose import boxes, crops
+from airpose import boxes, crops, rotations
 from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
+from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
 from airpose_models.preset import PoseSettings
-from airpose_models.rendering import compositing
+from airpose_models.rendering import compositing, decoys, surfaces
 from airpose_models.rendering.randomisation import ALL_ON, log_uniform
+from airpose_models.rendering.sprites import Sprite
 
 _HIDDEN_WEIGHT = 0.6
+# The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
+_BOXED_RARITY = 10
+_UPRIGHT = 0.75  # of the body's down axis, along the image's
 
 
 def _has_only_attitude(image: LabelledImage) -> bool:
@@ -27,7 +33,7 @@ def _has_only_boxes(image: LabelledImage) -> bool:
 
 class PoseSamples:
     def __init__(self, sources: Sources, settings: PoseSettings) -> None:
-        self._sources, self._settings, self._size = sources, settings, settings.input_size
+        self._sources, self._settings, self._size = sources, settings, settings.crop_size
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
         posed = [[image for image in images if image.has_points] for images in sources.photo_sets + sources.model_poses]
@@ -37,17 +43,18 @@ class PoseSamples:
         ]
         self._posed_photos = Pools([*posed, *coarse])
         self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in sources.photo_sets)
-        self._lookalikes = Pools(sources.lookalikes)
+        self._lookalikes = Pools([sources.lookalikes, sources.clutter])
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:
-            if self._lookalikes and rng.random() < 0.85:
+            if self._lookalikes and rng.random() < 0.6:
                 return self._photo(self._lookalikes.draw(rng), rng, is_aircraft=False)
             return self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
-        photos = self._boxed_photos if rng.random() < 0.12 else self._posed_photos
+        boxed = rng.random() < 0.12 and self._settings.empty_share > 0
+        photos = self._boxed_photos if boxed else self._posed_photos
         if photos and rng.random() < self._settings.photo_share:
-            return self._photo(photos.draw(rng), rng)
+            return self._photo(photos.draw(rng), rng) | {"rarity": np.array(_BOXED_RARITY if boxed else 1, np.float32)}
         return self._pasted(rng)
 
     def validation(self) -> list[Sample]:
@@ -58,9 +65,25 @@ class PoseSamples:
                 if label.placed.any() or label.any_attitude is not None:
                     transform = crops.crop_from_image(label.box, self._size)
                     samples.append(
-                        _sample(crops.warp(cached_photo(image.path), transform, self._size), transform, label)
+                        self._sample(crops.warp(cached_photo(image.path), transform, self._size), transform, label)
                     )
         return samples
+
+    def _sample(self, crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
+        columns, rows = (side // SURFACE_STRIDE for side in self._settings.input_size)
+        return _targets(crop, transform, aircraft) | {"surface": np.zeros((4, rows, columns), np.float32)}
+
+    def _surface(self, sprite: Sprite, crop_from_sprite: np.ndarray, frame: np.ndarray) -> Sample:
+        """The surface head's targets. `frame` is the part of the crop that shows the scene."""
+        columns, rows = (side // SURFACE_STRIDE for side in self._settings.input_size)
+        cells_from_crop = crops.scaling(columns / self._size[0])
+        mapped = sprite.surface is not None
+        source = sprite.pixels if sprite.surface is None else sprite.surface
+        transform = cells_from_crop @ crop_from_sprite @ (surfaces.SPRITE_FROM_SURFACE if mapped else np.eye(3))
+        cells = crops.warp(source, transform, (columns, rows), (0, 0, 0, 0))
+        cells = _padded(cells, crops.apply_to_box(cells_from_crop, frame), 0)
+        surface = surfaces.places_and_coverage(cells, mirrored=np.linalg.det(transform) < 0)
+        return _as_floats({"surface": surface, "has_surface": mapped, "has_coverage": True})
 
     def _photo(self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True) -> Sample:
         original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
@@ -71,13 +94,16 @@ class PoseSamples:
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
         beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
-        crop = _degraded(crop, transform, rng, coarse_share=0.15)
+        crop = _degraded(compositing.recoloured(crop, rng), transform, rng, coarse_share=0.15)
         crop[beyond_photo > 0] = crops.PADDING[0]
-        return _sample(crop, transform, label if is_aircraft else None)
+        return self._sample(crop, transform, label if is_aircraft else None)
 
     def _pasted(self, rng: np.random.Generator) -> Sample:
         sprite = self._sources.sprite(rng)
-        similarity = mirror_and_turn(rng.random() < 0.5, _random_angle(rng, level_share=0.4, any_share=0.15))
+        assert sprite.label.attitude is not None
+        upright = rotations.to_matrix(sprite.label.attitude)[2, 2] > _UPRIGHT  # turning those wears out a true prior
+        angle = _random_angle(rng, level_share=0.4, any_share=0.1 if upright else 0.5)
+        similarity = mirror_and_turn(rng.random() < 0.5, angle)
         outline = crops.apply(similarity, sprite.outline)
         frame = _random_frame(outline, rng)
         label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])
@@ -86,7 +112,7 @@ class PoseSamples:
         )
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
 
-        crop = self._sources.backdrops.draw(rng, self._size)
+        crop = self._sources.backdrop(rng, self._size)
         if rng.random() < 0.15:  # a neighbour, further away
             shift = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2) * (label.box[2:] - label.box[:2])
             other = self._sources.sprite(rng)
@@ -98,8 +124,11 @@ class PoseSamples:
         compositing.paste(crop, sprite.pixels, transform @ similarity, rng, ALL_ON)
         if rng.random() < 0.12:
             label = self._occlude(crop, transform, label, rng)
-        crop = _degraded(crop, transform, rng, coarse_share=0.28)
-        return _sample(_padded(crop, crops.apply_to_box(transform, frame)), transform, label)
+        crop = _degraded(crop, transform, rng, coarse_share=0.22)
+        frame = crops.apply_to_box(transform, frame)
+        return self._sample(_padded(crop, frame), transform, label) | self._surface(
+            sprite, transform @ similarity, frame
+        )
 
     def _occlude(
         self, crop: np.ndarray, transform: np.ndarray, label: AircraftLabel, rng: np.random.Generator
@@ -114,11 +143,16 @@ class PoseSamples:
         return replace(label, states=np.where(label.placed & covered, PointState.HIDDEN, label.states))
 
     def _empty(self, rng: np.random.Generator) -> Sample:
-        scene = self._sources.backdrops.draw(rng, self._size, min_share=rng.choice([0.1, 0.8]))
+        scene = self._sources.backdrop(rng, self._size, min_share=rng.choice([0.1, 0.8]))
+        if rng.random() < 0.6:
+            scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
+            turn = mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
+            placing = crops.scaling(scale, target=np.divide(self._size, 2)) @ turn @ decoys.CENTRING
+            compositing.paste(scene, self._sources.decoy(rng), placing, rng, ALL_ON)
         transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))
         margin = crops.CROP_MARGIN / (1 + 2 * crops.CROP_MARGIN)
         frame = _random_frame(np.outer([margin, 1 - margin], self._size), rng)
-        return _sample(_padded(_degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
+        return self._sample(_padded(_degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
 
 
 def _random_angle(rng: np.random.Generator, level_share: float, any_share: float) -> float:
@@ -141,9 +175,9 @@ def _random_frame(outline: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return box + gaps * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]
 
 
-def _padded(crop: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def _padded(crop: np.ndarray, frame: np.ndarray, value: int = crops.PADDING[0]) -> np.ndarray:
     left, top, right, bottom = np.maximum(frame, 0).round().astype(int)
-    crop[:top] = crop[bottom:] = crop[:, :left] = crop[:, right:] = crops.PADDING[0]
+    crop[:top] = crop[bottom:] = crop[:, :left] = crop[:, right:] = value
     return crop
 
 
@@ -162,12 +196,12 @@ def _degraded(crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator,
     return compositing.photograph(crop, rng, ALL_ON)
 
 
-def _sample(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
+def _targets(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
     """The network's inputs and targets, in crop pixels. A target of -1 is unknown."""
     label = aircraft or AircraftLabel(np.array([0.0, 0, 1, 1]), loose=True)
     states, attitude = label.states, label.any_attitude
     unknown, absent = states == PointState.UNLABELLED, states == PointState.ABSENT
-    targets = {
+    targets: dict[str, ArrayLike] = {
         "log_stretch": crops.log_stretch(transform),
         "points": crops.apply(transform, label.points),
         "point_weights": np.where(states == PointState.HIDDEN, _HIDDEN_WEIGHT, label.placed),
@@ -179,6 +213,14 @@ def _sample(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | N
         "has_attitude": label.attitude is not None,
         "has_coarse_attitude": label.attitude is None and attitude is not None,
         "is_aircraft": aircraft is not None,
+        "rarity": 1,
+        "sight_in_body": np.zeros(3) if attitude is None else rotations.to_matrix(attitude)[0],
+        "has_surface": False,
+        "has_coverage": False,
     }
     size = np.array(SIZE_CLASSES.index(label.size) if label.size else -1)
-    return {"crops": crop, "size": size} | {name: np.asarray(value, np.float32) for name, value in targets.items()}
+    return {"crops": crop, "size": size} | _as_floats(targets)
+
+
+def _as_floats(targets: dict[str, ArrayLike]) -> Sample:
+    return {name: np.asarray(value, np.float32) for name, value in targets.items()}

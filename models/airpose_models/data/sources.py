@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
+from airpose.crops import Size
 from airpose.errors import TrainingInputError
 from airpose.images import image_files
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.labels import LabelledImage
 from airpose_models.rendering.backdrops import Backdrops
+from airpose_models.rendering.compositing import recoloured
+from airpose_models.rendering.decoys import draw_decoy
 from airpose_models.rendering.sprites import Sprite
 
 Sample = dict[str, np.ndarray]
@@ -41,10 +44,14 @@ class Sources:
     validation: list[LabelledImage]
     held_out: frozenset[Path]  # the photos of every split but `train`
     model_poses: list[list[LabelledImage]] = field(default_factory=list)  # a teacher's, for photos of `photo_sets`
-    lookalikes: list[list[LabelledImage]] = field(default_factory=list)  # whose boxes hold no whole aircraft
+    lookalikes: list[LabelledImage] = field(default_factory=list)  # wrong proposals in photos without aircraft
+    clutter: list[LabelledImage] = field(default_factory=list)  # wrong proposals beside an aircraft
+    cut_outs: list[Path] = field(default_factory=list)  # things that are no aircraft, on a transparent ground
 
     @classmethod
-    def read(cls, sprites: Sequence[Path], backgrounds: Sequence[Path], photos: Sequence[Path]) -> "Sources":
+    def read(
+        cls, sprites: Sequence[Path], backgrounds: Sequence[Path], photos: Sequence[Path], decoys: Sequence[Path] = ()
+    ) -> "Sources":
         sprite_images = [image for path in sprites for image in read_labels(path)]
         photo_sets = [read_labels(path) for path in photos]
         labelled = [image for images in photo_sets for image in images]
@@ -61,7 +68,17 @@ class Sources:
             ],
             [image for image in labelled if image.split == "val"],
             frozenset(image.path for image in labelled if image.split not in _TRAINING_SPLITS),
+            cut_outs=[file for folder in decoys for file in image_files(folder)],
         )
+
+    def backdrop(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
+        """At times on its side or in other colours, since the networks would learn a few hundred photos by heart."""
+        turns = int(rng.integers(1, 4)) if rng.random() < 0.2 else 0
+        scene = self.backdrops.draw(rng, size[::-1] if turns % 2 else size, min_share)
+        return recoloured(np.ascontiguousarray(np.rot90(scene, turns)), rng)
+
+    def decoy(self, rng: np.random.Generator) -> np.ndarray:
+        return draw_decoy(self.cut_outs, self.backdrops, rng)
 
     def sprite(self, rng: np.random.Generator) -> Sprite:
         return Sprite.load(self.sprites[rng.integers(len(self.sprites))])

@@ -17,6 +17,7 @@ class Detector(nn.Module):
     """Fully convolutional: the input may be any multiple of 32 pixels a side."""
 
     inputs = ("images",)
+    optional_parts = ()
 
     def __init__(self, settings: NetworkSettings, download: bool = False) -> None:
         super().__init__()

@@ -27,12 +27,15 @@ class StackedHourglass(nn.Module):
         self.narrow, self.detail = conv(width, width // 2, relu=False), nn.Conv2d(detail_width, width // 2, 1)
         self.final = nn.Sequential(nn.ReLU(), separable(width // 2, width // 2), nn.Conv2d(width // 2, maps, 1))
 
-    def forward(self, features: Tensor, detail: Tensor) -> list[Tensor]:
-        """Features at stride 8 and detail at stride 4 to each stage's logits; only the last is at stride 4."""
+    def forward(self, features: Tensor, detail: Tensor) -> tuple[list[Tensor], Tensor]:
+        """Features at stride 8 and detail at stride 4 to each stage's logits, and the last stage's features.
+
+        Only the last logits are at stride 4.
+        """
         heatmaps = []
         for stage, to_maps, from_maps in zip(self.stages, self.to_maps, self.from_maps, strict=False):
             features = stage(features)
             heatmaps.append(to_maps(features))
             features = features + from_maps(heatmaps[-1])
         features = self.stages[-1](features)
-        return [*heatmaps, self.final(doubled(self.narrow(features)) + self.detail(detail))]
+        return [*heatmaps, self.final(doubled(self.narrow(features)) + self.detail(detail))], features

@@ -13,9 +13,11 @@ from airpose.orientation import decode_bins
 from airpose_models.networks import heatmaps
 from airpose_models.networks.category import CategoryAttention
 from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
+from airpose_models.networks.guide import Guide
 from airpose_models.networks.hourglass import StackedHourglass
 from airpose_models.networks.layers import SelfAttention, conv, doubled, weighted_mean
 from airpose_models.networks.orientation import OrientationHead
+from airpose_models.networks.surface import SurfaceHead
 from airpose_models.networks.trunk import Trunk
 from airpose_models.preset import PoseSettings
 
@@ -36,14 +38,17 @@ class Context(nn.Module):
             *(SelfAttention(width) for _ in range(settings.context_layers)), nn.LayerNorm(width)
         )
 
-    def forward(self, middle: Tensor, coarse: Tensor, log_stretch: Tensor) -> Tensor:
-        features = self.middle(middle) + doubled(self.coarse(coarse))
+    def merge(self, middle: Tensor, coarse: Tensor) -> Tensor:
+        return self.middle(middle) + doubled(self.coarse(coarse))
+
+    def forward(self, features: Tensor, log_stretch: Tensor) -> Tensor:
         tokens = features.flatten(2).transpose(1, 2) + self.places + log_stretch[:, None, None] * self.stretch
         return self.layers(tokens).transpose(1, 2).unflatten(2, features.shape[2:])
 
 
 class PoseNetwork(nn.Module):
     inputs = ("crops", "log_stretch")
+    optional_parts = ("surface", "pooled", "guide")  # a run may add or drop these when it starts from other weights
     crop_size: Tensor
 
     def __init__(self, settings: PoseSettings, download: bool = False) -> None:
@@ -60,20 +65,34 @@ class PoseNetwork(nn.Module):
         self.orientation = OrientationHead(FUSED_WIDTH)
         self.visible = nn.Sequential(nn.LayerNorm(FUSED_WIDTH), nn.ReLU(), nn.Linear(FUSED_WIDTH, POINTS))
         self.present = nn.Linear(2 * settings.context_width, POINTS + 1)  # each part, then the aircraft itself
-        self.register_buffer("crop_size", torch.tensor(settings.input_size, dtype=torch.float32), persistent=False)
+        self.surface = SurfaceHead(width) if settings.surface_head else None
+        # The fusion is tied to places in the crop. Which side is seen is the same wherever the evidence lies.
+        self.pooled = nn.Linear(2 * settings.context_width, FUSED_WIDTH) if settings.pooled_orientation else None
+        if self.pooled is not None:
+            nn.init.zeros_(self.pooled.weight)
+        remember = settings.schedule.pool is not None
+        self.guide = settings.guide and Guide(settings.guide, (settings.context_width, width), download, remember)
+        self.register_buffer("crop_size", torch.tensor(settings.crop_size, dtype=torch.float32), persistent=False)
 
     def forward(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Any]:
         """Crops (B, H, W, 3) uint8 and their `airpose.crops.log_stretch` (B,) to the logits of every head."""
-        normalised = self.trunk.normalised(crops)
+        whole = self.trunk.normalised(crops)
+        normalised = whole if self.guide is None else functional.avg_pool2d(whole, 2)
         detail, fine, middle, coarse = self.trunk(normalised)
-        context = self.context(middle, coarse, log_stretch)
+        merged, fine = self.context.merge(middle, coarse), self.map_fine(fine)
+        if self.guide is not None:
+            merged, fine = self.guide(whole, [merged, fine])
+        context = self.context(merged, log_stretch)
         summary = torch.cat([context.mean((2, 3)), self.appearance(coarse).mean((2, 3))], dim=1)
-        size, mapped = self.category(summary, (self.map_fine(fine) + doubled(self.map_context(context))).relu())
-        stages = self.hourglass(mapped, detail)
+        size, mapped = self.category(summary, (fine + doubled(self.map_context(context))).relu())
+        stages, features = self.hourglass(mapped, detail)
         probabilities = heatmaps.spatial_softmax(stages[-1][:, :POINTS].detach())
         peaks = heatmaps.decode_points(probabilities)
         fused = self.fusion(context, probabilities, normalised, self._layout(peaks, log_stretch))
+        if self.pooled is not None:
+            fused = fused + self.pooled(summary)
         return {
+            "surface": self.surface(features) if self.surface is not None and self.training else None,
             "stages": stages,
             "peaks": peaks,
             "size": size,
@@ -112,7 +131,7 @@ class PoseNetwork(nn.Module):
 
     def losses(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         places, box = batch["points"] / self.crop_size, batch["box"] / self.crop_size.repeat(2)
-        terms = {}
+        terms = {} if self.surface is None else self.surface.losses(outputs["surface"], batch)
         for index, stage in enumerate(outputs["stages"], 1):
             weight = 1.0 if index == len(outputs["stages"]) else 0.4
             points = heatmaps.point_loss(stage[:, :POINTS], places, self.settings.heatmap_loss)
@@ -121,10 +140,10 @@ class PoseNetwork(nn.Module):
                 0.3 * weight * weighted_mean(heatmaps.edge_loss(stage[:, POINTS:], box), batch["has_box"])
             )
 
-        def binary(logits: Tensor, truth: Tensor) -> Tensor:
+        def binary(logits: Tensor, truth: Tensor, weights: Tensor | int = 1) -> Tensor:
             """A negative `truth` is unknown."""
             return weighted_mean(
-                functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), truth >= 0
+                functional.binary_cross_entropy_with_logits(logits, truth, reduction="none"), (truth >= 0) * weights
             )
 
         # Few samples lack an aircraft, but most proposals do, so the two kinds are given equal weight.
@@ -137,7 +156,8 @@ class PoseNetwork(nn.Module):
                 "size": 0.5 * weighted_mean(size, batch["size"] >= 0),
                 "visible": 0.3 * binary(outputs["visible"], batch["visible"]),
                 "present": 0.6 * binary(outputs["present"][:, :POINTS], batch["present"]),
-                "aircraft": 0.5 * (binary(aircraft, is_aircraft * 2 - 1) + binary(aircraft, -is_aircraft)),
+                "aircraft": 0.5
+                * (binary(aircraft, is_aircraft * 2 - 1, batch["rarity"]) + binary(aircraft, -is_aircraft)),
             }
         )
 

@@ -53,6 +53,11 @@ def cast_shadow(scene: np.ndarray, box: np.ndarray, rng: np.random.Generator) ->
     cv2.addWeighted(shaded, depth, scene, 1 - depth, 0, dst=scene)
 
 
+def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The image, or one time in four its channels in another order."""
+    return cv2.transform(image, rng.permutation(np.eye(3))) if rng.random() < 0.25 else image
+
+
 def coarsen(image: np.ndarray, scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The image as if it had been saved as a JPEG at (sx, sy) of its size, and enlarged again."""
     size = image.shape[1::-1]

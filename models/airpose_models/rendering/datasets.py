@@ -13,6 +13,7 @@ from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import write_labels
 from airpose_models.data.labels import LabelledImage, Picture, PointState
 from airpose_models.rendering.backdrops import PLAIN_SKY
+from airpose_models.rendering.surfaces import surface_path
 
 _TILE, _COLUMNS, _TILES = (360, 240), 4, 24
 
@@ -25,6 +26,9 @@ def write_dataset(folder: Path, pictures: Iterable[Picture], count: int, single:
     for index, picture in enumerate(pictures):
         path = folder / "images" / f"{index:06d}.{'png' if picture.pixels.shape[2] == 4 else 'jpg'}"
         save_image(path, picture.pixels)
+        if picture.surface is not None:
+            surface_path(path).parent.mkdir(exist_ok=True)
+            save_image(surface_path(path), picture.surface)
         images.append(LabelledImage(path, picture.aircraft, single=single))
         if index >= len(tiles) * count / _TILES:
             tiles.append(_tile(picture))

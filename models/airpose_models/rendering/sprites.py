@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from airpose_models.rendering.looks import random_look
 from airpose_models.rendering.meshes import Mesh, MeshFolder
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches, stream
 from airpose_models.rendering.rasteriser import Rasteriser, UploadedMesh
+from airpose_models.rendering.surfaces import surface_map, surface_path
 from airpose_models.rendering.views import Attitudes, project, random_view
 
 _SUPERSAMPLING = 2
@@ -29,6 +31,7 @@ _VIEWS_PER_AIRFRAME = 3
 class Sprite:
     pixels: np.ndarray  # (H, W, 4) uint8 RGBA
     label: AircraftLabel
+    surface: np.ndarray | None = None  # see `airpose_models.rendering.surfaces`
 
     @cached_property
     def outline(self) -> np.ndarray:
@@ -40,14 +43,20 @@ class Sprite:
 
     @classmethod
     def load(cls, image: LabelledImage) -> "Sprite":
-        pixels = cv2.imdecode(np.fromfile(image.path, np.uint8), cv2.IMREAD_UNCHANGED)
-        if pixels is None or pixels.shape[2:] != (4,):
-            raise TrainingInputError(f"{image.path} is not a sprite; make them with `airpose render --kind sprites`")
-        return cls(cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA), image.aircraft[0])
+        surface = surface_path(image.path)
+        return cls(read_rgba(image.path), image.aircraft[0], read_rgba(surface) if surface.exists() else None)
 
     @property
     def picture(self) -> Picture:
-        return Picture(self.pixels, (self.label,))
+        return Picture(self.pixels, (self.label,), self.surface)
+
+
+def read_rgba(path: Path) -> np.ndarray:
+    """(H, W, 4) uint8."""
+    pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if pixels is None or pixels.shape[2:] != (4,) or pixels.dtype != np.uint8:
+        raise TrainingInputError(f"{path} is not a sprite: an 8-bit image with a transparent ground")
+    return cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA)
 
 
 @dataclass(frozen=True)
@@ -97,8 +106,11 @@ def _render(rasteriser: Rasteriser, uploaded: UploadedMesh, mesh: Mesh, recipe: 
     look = random_look(seed, recipe.switches, mesh, view)
     colour, depth = rasteriser.draw(uploaded, view, look, window, (width * _SUPERSAMPLING, height * _SUPERSAMPLING))
     pixels = cv2.resize(colour, (width, height), interpolation=cv2.INTER_AREA)
+    each_pixel = np.s_[::_SUPERSAMPLING, ::_SUPERSAMPLING]
+    plane_from_index = np.linalg.inv(sprite_from_plane) @ crops.scaling(1, target=(0.5 / _SUPERSAMPLING,) * 2)
+    surface = surface_map(depth[each_pixel], colour[each_pixel][..., 3] > 0, plane_from_index, view)
     if Randomisation.APERTURE in recipe.switches:
-        pixels = _defocus(pixels, depth[::_SUPERSAMPLING, ::_SUPERSAMPLING] - view.distance, seed)
+        pixels = _defocus(pixels, depth[each_pixel] - view.distance, seed)
 
     absent = np.isnan(mesh.landmarks[:, 0])
     landmarks = view.to_camera(np.nan_to_num(mesh.landmarks) / mesh.extent)
@@ -107,7 +119,7 @@ def _render(rasteriser: Rasteriser, uploaded: UploadedMesh, mesh: Mesh, recipe: 
     states = np.select([absent, seen], [PointState.ABSENT, PointState.VISIBLE], PointState.HIDDEN)
     sight_from_camera = rotations.inverse(rotations.camera_from_sight([1, *(plane_box[:2] + plane_box[2:]) / 2]))
     attitude = rotations.canonical(rotations.compose(sight_from_camera, view.camera_from_body))
-    return Sprite(pixels, AircraftLabel(box, points, states, mesh.size, attitude))
+    return Sprite(pixels, AircraftLabel(box, points, states, mesh.size, attitude), surface)
 
 
 def _unobstructed(depth: np.ndarray, pixels: np.ndarray, point_depths: np.ndarray) -> np.ndarray:

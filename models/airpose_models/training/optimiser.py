@@ -57,7 +57,7 @@ def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.
     for name, weight in network.named_parameters():
         if weight.requires_grad:
             is_matrix = name.endswith("weight") and weight.ndim > 1 and min(weight.shape[:2]) >= 16
-            rate = schedule.trunk_rate if name.startswith("trunk.") else schedule.head_rate
+            rate = schedule.trunk_rate if name.startswith(("trunk.", "guide.body.")) else schedule.head_rate
             groups[is_matrix, rate, schedule.weight_decay * (weight.ndim > 1)].append(weight)
 
     def of_kind(matrices: bool) -> list[dict[str, Any]]:

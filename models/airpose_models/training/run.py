@@ -36,6 +36,7 @@ class DataPaths:
     photos: Sequence[Path] = ()
     teacher: Path | None = None  # a bundle, or the word `shipped`
     unlabelled: Sequence[Path] = ()
+    decoys: Sequence[Path] = ()
 
 
 def train_run(
@@ -52,7 +53,7 @@ def train_run(
 
 def _gather(preset: Preset, data: DataPaths, options: TrainingOptions, display: Progress) -> Sources:
     sources = Sources.read(
-        data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos
+        data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos, data.decoys
     )
     if data.teacher is None:
         return sources

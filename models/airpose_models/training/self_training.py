@@ -47,8 +47,8 @@ def with_model_labels(
         for number, images in enumerate(photo_sets, 1)
     ]
     empty = [LabelledImage(path, ()) for path in sources.backdrops.photos]
-    lookalikes = [stored("lookalikes", _with_lookalikes, empty), stored("clutter", _with_lookalikes, known)]
-    return replace(sources, photo_sets=photo_sets, model_poses=posed, lookalikes=lookalikes)
+    lookalikes, clutter = stored("lookalikes", _with_lookalikes, empty), stored("clutter", _with_lookalikes, known)
+    return replace(sources, photo_sets=photo_sets, model_poses=posed, lookalikes=lookalikes, clutter=clutter)
 
 
 def _lacks_points(image: LabelledImage) -> bool:

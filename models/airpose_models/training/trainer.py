@@ -56,7 +56,8 @@ class Trainer:
 
         torch.manual_seed(options.seed)
         resuming = self._checkpoint.exists()
-        self.network = build_network(preset, role, download=not resuming and options.start_from is None)
+        needs_pretrained = options.start_from is None or (role is Role.POSE and preset.pose.guide is not None)
+        self.network = build_network(preset, role, download=not resuming and needs_pretrained)
         self.network.to(options.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimisers = make_optimisers(self.network, self._schedule)
         if resuming:
@@ -81,7 +82,7 @@ class Trainer:
         workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) // torch.cuda.device_count() - 2, 1)
         losses: dict[str, list[Tensor]] = defaultdict(list)
         saved_at, started = self._seconds, time.monotonic() - self._seconds
-        for batch in batches(self.samples, self._schedule.batch, self._options.seed, self.step, workers):
+        for batch in batches(self.samples, self._schedule, self._options.seed, self.step, workers):
             for name, value in self.train_step(batch).items():
                 losses[name].append(value.reshape(1))
             self._seconds = team.leaders(time.monotonic() - started)
@@ -138,7 +139,12 @@ class Trainer:
 
     def _load(self, tensors: dict[str, Tensor], source: Path) -> None:
         try:
-            self.network.load_state_dict(tensors)
+            own, optional = self.network.state_dict(), self.network.optional_parts
+            added = {name: tensor for name, tensor in own.items() if name.split(".")[0] in optional}
+            kept = {
+                name: tensor for name, tensor in tensors.items() if name in own or name.split(".")[0] not in optional
+            }
+            self.network.load_state_dict(added | kept)
         except RuntimeError as error:
             raise TrainingInputError(f"the {self._role} weights of {source} do not fit this preset: {error}") from error
 
