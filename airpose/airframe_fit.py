@@ -1,11 +1,14 @@
-"""Fits a symmetric, deformable airframe to keypoints: its rotation, shape, size, place and perspective."""
+"""Fits a symmetric, deformable airframe to keypoints: its rotation, shape, size, place and perspective.
+
+Every array has a first axis of N aircraft, which are fitted together and do not affect each other.
+"""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from airpose import rotations
+from airpose import boxes, rotations
 
 _STEPS = 3
 _POINT_SIGMA = 0.012  # of the box's long side, for a point with a score of 1
@@ -22,74 +25,82 @@ _GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 3, 3)  # [axis,
 class ShapeModel:
     """Landmarks in the body frame, for an extent of 1: the mean, plus components of unit variance."""
 
-    mean: np.ndarray  # (14, 3)
-    components: np.ndarray  # (C, 14, 3)
+    mean: np.ndarray  # (N, 14, 3)
+    components: np.ndarray  # (N, C, 14, 3)
+
+    def __getitem__(self, rows: Any) -> "ShapeModel":
+        return ShapeModel(self.mean[rows], self.components[rows])
 
 
 class Fit(NamedTuple):
-    attitude: np.ndarray  # (4,) quaternion, relative to the line of sight
-    points: np.ndarray  # (14, 2) pixels: the fitted airframe's landmarks
-    disputed: np.ndarray  # (14,) bool: the given points that lie far from those
+    attitude: np.ndarray  # (N, 4) quaternions, relative to the line of sight
+    points: np.ndarray  # (N, 14, 2) pixels: the fitted airframe's landmarks
+    disputed: np.ndarray  # (N, 14) bool: the given points that lie far from those
 
 
 def fit_airframe(
     model: ShapeModel, points: np.ndarray, trust: np.ndarray, box: np.ndarray, attitude: np.ndarray
 ) -> Fit:
-    """Gauss-Newton with a Cauchy loss, from `attitude` and with it as a prior.
+    """Gauss-Newton with a Cauchy loss, from `attitude` (N, 4) and with it as a prior.
 
-    `points` (14, 2) and `box` are in pixels. `trust` (14,) runs from 0, which ignores a point, to 1.
+    `points` (N, 14, 2) and `box` (N, 4) are in pixels. `trust` (N, 14) runs from 0, which ignores a point, to 1.
     """
-    centre, side = (box[:2] + box[2:]) / 2, max((box[2:] - box[:2]).max(), 1.0)
+    if not len(points):
+        return Fit(attitude, points, trust > 0)
+    centre, side = boxes.centre(box)[:, None], np.maximum(boxes.long_side(box), 1.0)[:, None, None]
     target, precision = (points - centre) / side, (trust / _POINT_SIGMA) ** 2
-    prior = np.array([*[_ATTITUDE_SIGMA**-2] * 3, 1, 1, 1, _NEARNESS_SIGMA**-2, *[1] * len(model.components)])
-    sight_from_body = rotations.to_matrix(attitude)
+    prior = np.array([*[_ATTITUDE_SIGMA**-2] * 3, 1, 1, 1, _NEARNESS_SIGMA**-2, *[1] * model.components.shape[1]])
     # Turning the model once lets the steps work on a small rotation vector about the sight frame's axes.
-    mean, components = model.mean @ sight_from_body.T, model.components @ sight_from_body.T
-    start = np.zeros(len(prior))
-    start[_NEAR] = _NEARNESS
-    start[_SHIFT], start[_SCALE] = _rough_placing(mean[:, 1:], target, trust**2)
+    shapes = _turned(np.concatenate([model.mean[:, None], model.components], axis=1), attitude)
+    start = np.zeros((len(points), len(prior)))
+    start[:, _NEAR] = _NEARNESS
+    start[:, _SHIFT], start[:, _SCALE] = _rough_placing(shapes[:, 0, :, 1:], target, trust**2)
 
     values = start.copy()
     for step in range(_STEPS):
-        projected, jacobian = _project(mean, components, values)
+        projected, jacobian = _project(shapes, values)
         residual = target - projected
         # The first step starts far off, where every point would look like an outlier.
         tolerance = _OUTLIER_SIGMAS * (3 if step == 0 else 1)
-        weights = precision / (1 + precision * (residual**2).sum(1) / tolerance**2)
-        weighted = (jacobian * weights[:, None]).reshape(len(prior), -1)
-        normal = weighted @ jacobian.reshape(len(prior), -1).T + np.diag(prior)
-        change = np.linalg.solve(normal, weighted @ residual.ravel() - prior * (values - start))
-        values += change
-        values[_NEAR] = min(max(values[_NEAR], 0.0), 0.9)
-    fitted = _project(mean, components, values)[0]
-    disputed = np.linalg.norm(target - fitted, axis=1) > _MAX_MISFIT
+        weights = precision / (1 + precision * (residual**2).sum(-1) / tolerance**2)
+        weighted = jacobian * weights.repeat(2, axis=1)[:, None]
+        pull = weighted @ residual.reshape(len(points), -1, 1) - (prior * (values - start))[..., None]
+        values += np.linalg.solve(weighted @ jacobian.mT + np.diag(prior), pull)[..., 0]
+        values[:, _NEAR] = np.minimum(np.maximum(values[:, _NEAR], 0.0), 0.9)
+    fitted = _project(shapes, values)[0]
+    disputed = np.linalg.norm(target - fitted, axis=-1) > _MAX_MISFIT
     return Fit(rotations.canonical(rotations.compose(_turn(values), attitude)), fitted * side + centre, disputed)
 
 
 def _turn(values: np.ndarray) -> np.ndarray:
-    return rotations.canonical([2.0, *values[_TURN]])
+    return rotations.canonical(np.concatenate([np.full((len(values), 1), 2.0), values[:, _TURN]], axis=1))
 
 
-def _rough_placing(flat_model: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """The shift and log scale that match the weighted centres and spreads of two sets of points (14, 2)."""
-    shares = (weights + 1e-9) / (weights + 1e-9).sum()
-    model_centre, target_centre = shares @ flat_model, shares @ target
-    spreads = [shares @ (offsets**2).sum(1) + 1e-4 for offsets in (flat_model - model_centre, target - target_centre)]
+def _turned(shapes: np.ndarray, turn: np.ndarray) -> np.ndarray:
+    return (shapes.reshape(len(shapes), -1, 3) @ rotations.to_matrix(turn).mT).reshape(shapes.shape)
+
+
+def _rough_placing(flat_model: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The shift and log scale that match the weighted centres and spreads of two sets of points (N, 14, 2)."""
+    shares = ((weights + 1e-9) / (weights + 1e-9).sum(-1, keepdims=True))[:, None]
+    both = np.stack([flat_model, target])
+    centres = shares @ both
+    spreads = (shares @ (both - centres) ** 2).sum(-1) + 1e-4
     scale = np.sqrt(spreads[1] / spreads[0])
-    return target_centre / scale - model_centre, float(np.log(scale))
+    return centres[1, :, 0] / scale - centres[0, :, 0], np.log(scale[:, 0])
 
 
-def _project(mean: np.ndarray, components: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The landmarks in the image (14, 2), and their derivatives (parameters, 14, 2)."""
-    turn = rotations.to_matrix(_turn(values)).T
-    components = components @ turn
-    turned = mean @ turn + np.einsum("c,cpd->pd", values[_SHAPE], components)
-    depth = np.maximum(1 + values[_NEAR] * turned[:, :1], 0.1)
-    gain = np.exp(min(values[_SCALE], 5.0)) / depth
-    projected = (turned[:, 1:] + values[_SHIFT]) * gain
+def _project(shapes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """From the mean and components (N, 1 + C, 14, 3): the landmarks (N, 14, 2) and their derivatives (N, P, 28)."""
+    shapes, nearness = _turned(shapes, _turn(values)), values[:, _NEAR, None, None]
+    turned = shapes[:, 0] + np.einsum("nc,ncpd->npd", values[:, _SHAPE], shapes[:, 1:])
+    depth = np.maximum(1 + nearness * turned[..., :1], 0.1)
+    gain = np.exp(np.minimum(values[:, _SCALE, None, None], 5.0)) / depth
+    projected = (turned[..., 1:] + values[:, None, _SHIFT]) * gain
 
-    motions = np.zeros((len(values), *turned.shape))  # of each landmark in space, by each parameter
-    motions[_TURN], motions[_SHIFT], motions[_SHAPE] = turned @ _GENERATORS, np.eye(3)[1:, None], components
-    jacobian = motions[..., 1:] * gain - motions[..., :1] * (projected * values[_NEAR] / depth)
-    jacobian[_SCALE], jacobian[_NEAR] = projected, -projected * turned[:, :1] / depth
-    return projected, jacobian
+    motions = np.zeros((*values.shape, *turned.shape[1:]))  # of each landmark in space, by each parameter
+    motions[:, _TURN], motions[:, _SHIFT] = turned[:, None] @ _GENERATORS, np.eye(3)[1:, None]
+    motions[:, _SHAPE] = shapes[:, 1:]
+    jacobian = motions[..., 1:] * gain[:, None] - motions[..., :1] * (projected * nearness / depth)[:, None]
+    jacobian[:, _SCALE], jacobian[:, _NEAR] = projected, -projected * turned[..., :1] / depth
+    return projected, jacobian.reshape(*values.shape, -1)

@@ -7,6 +7,14 @@ def area(boxes: np.ndarray) -> np.ndarray:
     return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
 
 
+def centre(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def long_side(boxes: np.ndarray) -> np.ndarray:
+    return (boxes[..., 2:] - boxes[..., :2]).max(-1)
+
+
 def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     extent = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
     return np.maximum(extent, 0).prod(-1)

@@ -2,6 +2,10 @@
 
 import json
 import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +13,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from airpose.airframe_fit import ShapeModel
-from airpose.errors import ModelError, describe_invalid
+from airpose.errors import ModelError, TrainingInputError, describe_invalid
 from airpose.keypoints import KEYPOINTS, SIZE_CLASSES
 from airpose.uncertainty import Calibration
 
@@ -22,6 +26,8 @@ FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "shapes.npz",
     "reference.npz",
 )
+WEIGHTS = ("detector.safetensors", "pose.safetensors")  # optional: only the PyTorch backend reads them
+_STAGING = ".export-"
 
 
 class Manifest(BaseModel):
@@ -34,12 +40,16 @@ class Manifest(BaseModel):
     pose_input: tuple[int, int]
     calibration: Calibration = Calibration()
 
+    def detector_sizes(self, scale: int) -> list[tuple[int, int]]:
+        """A finer search comes as well as the usual one, which alone sees an aircraft that fills the frame."""
+        return [(self.detector_input[0] * times, self.detector_input[1] * times) for times in sorted({1, scale})]
+
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
     manifest: Manifest
-    shapes: list[ShapeModel]  # one for each size class
+    shapes: ShapeModel  # a row for each size class
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
@@ -61,7 +71,32 @@ class Bundle:
         if (manifest.keypoints, manifest.size_classes) != (KEYPOINTS, SIZE_CLASSES):
             raise ModelError(f"{folder} has keypoints or size classes that this release does not know")
         shapes = read_arrays(folder / SHAPES)
-        return cls(folder, manifest, list(map(ShapeModel, shapes["means"], shapes["components"])))
+        return cls(folder, manifest, ShapeModel(shapes["means"], shapes["components"]))
+
+    def copy_to(self, out: Path) -> "Bundle":
+        if out.resolve() != self.folder.resolve():
+            with staged(out) as staging:
+                for name in (*FILES, *WEIGHTS):
+                    if (self.folder / name).exists():
+                        shutil.copyfile(self.folder / name, staging / name)
+        return Bundle.open(out)
+
+
+@contextmanager
+def staged(out: Path) -> Iterator[Path]:
+    """A folder to write a bundle in. It replaces the one in `out` when the block ends without an error."""
+    old = [path for path in out.iterdir() if not path.name.startswith(_STAGING)] if out.exists() else []
+    foreign = [path for path in old if path.name not in (*FILES, *WEIGHTS) and ".engine" not in path.suffixes]
+    if foreign or (old and all(path.name in WEIGHTS for path in old)):  # weights alone are a training run
+        raise TrainingInputError(f"{out} holds files that are no part of a bundle; name a new folder")
+    out.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out, prefix=_STAGING) as temporary:
+        yield Path(temporary)
+        new = sorted(Path(temporary).iterdir(), key=lambda path: path.name == MANIFEST)
+        for path in new:
+            path.replace(out / path.name)
+        for path in set(old) - {out / path.name for path in new}:
+            path.unlink()
 
 
 def read_arrays(path: Path) -> dict[str, np.ndarray]:

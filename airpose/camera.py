@@ -24,3 +24,12 @@ def world_from_camera(options: Options) -> np.ndarray | None:
         return None
     angles = [options.camera_heading_deg, options.camera_pitch_deg or 0, options.camera_roll_deg or 0]
     return rotations.from_euler(np.radians(angles))
+
+
+def bearing_and_elevation_deg(box: np.ndarray, image_size: Size, options: Options) -> tuple[float, float] | None:
+    """Of the box's centre, as seen from the camera; None without the camera's orientation."""
+    if (pointing := world_from_camera(options)) is None or options.hfov_deg is None:
+        return None
+    world_from_sight = rotations.compose(pointing, camera_from_sight(box, image_size, options.hfov_deg))
+    north, east, down = rotations.to_matrix(world_from_sight)[:, 0].tolist()
+    return math.degrees(math.atan2(east, north)) % 360, math.degrees(math.atan2(-down, math.hypot(north, east)))

@@ -16,13 +16,22 @@ PADDING = (114, 114, 114)
 CROP_MARGIN = 0.15  # of the box, on each side
 MAX_CROP_STRETCH = 2.0
 MAX_CANVAS_STRETCH = 1.25
+_IDENTITY = np.eye(3)
 
 
 def scaling(scale: ArrayLike, source: ArrayLike = (0, 0), target: ArrayLike = (0, 0)) -> np.ndarray:
     """The transform that scales by one factor or by (sx, sy), and takes the point `source` to `target`."""
-    factors = np.full(2, scale, float)
-    shift = np.subtract(target, np.multiply(factors, source))
-    return np.array([[factors[0], 0, shift[0]], [0, factors[1], shift[1]], [0, 0, 1]])
+    transform = _IDENTITY.copy()
+    factors = transform.reshape(9)[0:5:4]
+    factors[:] = scale
+    transform[:2, 2] = np.subtract(target, np.multiply(factors, source))
+    return transform
+
+
+def mirror_and_turn(mirror: bool, angle: float) -> np.ndarray:
+    """The transform that flips left and right if asked, then turns clockwise about the origin by `angle` radians."""
+    cosine, sine = math.cos(angle), math.sin(angle)
+    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]]) @ scaling((-1 if mirror else 1, 1))
 
 
 def apply(transform: np.ndarray, points: ArrayLike) -> np.ndarray:
@@ -37,13 +46,17 @@ def apply_to_box(transform: np.ndarray, box: ArrayLike) -> np.ndarray:
 
 def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
     scale = np.divide(size, extent)
-    return np.minimum(scale, scale.min() * max_stretch)
+    return np.minimum(scale, scale.min(-1, keepdims=True) * max_stretch)
+
+
+def crop_scales(boxes: np.ndarray, size: Size) -> np.ndarray:
+    """(..., 2): the factors in x and y at which the pose network's input shows each of the boxes (..., 4)."""
+    return _fit(np.maximum(boxes[..., 2:] - boxes[..., :2], 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
 
 
 def crop_from_image(box: np.ndarray, size: Size) -> np.ndarray:
     """The transform that centres a box and its margin in the pose network's input."""
-    extent = np.maximum(box[2:] - box[:2], 1.0) * (1 + 2 * CROP_MARGIN)
-    return scaling(_fit(extent, size, MAX_CROP_STRETCH), (box[:2] + box[2:]) / 2, np.divide(size, 2))
+    return scaling(crop_scales(box, size), (box[:2] + box[2:]) / 2, np.divide(size, 2))
 
 
 def canvas_from_image(image_size: Size, size: Size) -> np.ndarray:
@@ -60,16 +73,17 @@ def warp(
     image: np.ndarray, target_from_image: np.ndarray, size: Size, padding: tuple[int, ...] = PADDING
 ) -> np.ndarray:
     """Resample an (H, W, C) image without aliasing, in time that depends on `size` rather than on the image."""
-    corners = apply(np.linalg.inv(target_from_image), [(0, 0), (size[0], 0), (0, size[1]), size])
-    left, top = (max(math.floor(value) - 1, 0) for value in corners.min(0))
-    right, bottom = (max(math.ceil(value) + 1, 0) for value in corners.max(0))
+    (a, b, c), (d, e, f) = cv2.invertAffineTransform(target_from_image[:2]).tolist()
+    corners = [(a * x + b * y + c, d * x + e * y + f) for x in (0, size[0]) for y in (0, size[1])]
+    left, top = (max(math.floor(min(values)) - 1, 0) for values in zip(*corners, strict=True))
+    right, bottom = (max(math.ceil(max(values)) + 1, 0) for values in zip(*corners, strict=True))
     region = image[top:bottom, left:right]
     if region.size == 0:
         return np.full((size[1], size[0], len(padding)), padding, np.uint8)
     transform = target_from_image @ scaling(1, target=(left, top))
     while True:
         # Linear sampling aliases below half size, so shrink in halves; a huge region first drops to 4x the target.
-        scales = np.hypot(transform[0, :2], transform[1, :2])
+        scales = map(math.hypot, *transform[:2, :2].tolist())
         steps = [
             1.0 if scale > 0.55 else max(min(0.5, 4 * scale), 1 / side)
             for scale, side in zip(scales, region.shape[1::-1], strict=True)

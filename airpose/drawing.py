@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from airpose import rotations
 from airpose.keypoints import SKELETON
-from airpose.results import Result
+from airpose.results import Result, TrackedAircraft
 
 Colour = tuple[int, int, int]
 
@@ -25,6 +25,7 @@ def draw_result(image: np.ndarray, result: Result) -> np.ndarray:
         attitude = aircraft.attitude
         angles = f"yaw {attitude.yaw_deg:.0f} pitch {attitude.pitch_deg:.0f} roll {attitude.roll_deg:.0f}"
         caption = f"{aircraft.size.label} | {angles}" if aircraft.size else angles
+        caption = f"#{aircraft.track_id} {caption}" if isinstance(aircraft, TrackedAircraft) else caption
         draw_aircraft(canvas, np.array(aircraft.box.xyxy), points, attitude.quaternion.wxyz, caption)
     return canvas
 

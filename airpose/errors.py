@@ -20,6 +20,10 @@ class AirPoseError(Exception):
         error.status, error.code = status, code
         return error
 
+    def detached(self) -> "AirPoseError":
+        """A copy to keep or raise again. The traceback would tie an image into a reference cycle."""
+        return AirPoseError.of(str(self), self.status, self.code)
+
     def __init_subclass__(cls) -> None:
         _CLASS_BY_CODE[cls.code] = cls
 
@@ -46,6 +50,21 @@ class InvalidRequestError(AirPoseError):
 class UnauthorizedError(AirPoseError):
     status = 401
     code = "unauthorized"
+
+
+class ForbiddenOriginError(AirPoseError):
+    status = 403
+    code = "forbidden_origin"
+
+
+class StreamInUseError(AirPoseError):
+    status = 409
+    code = "stream_in_use"
+
+
+class InvalidVideoError(AirPoseError):
+    status = 400
+    code = "invalid_video"
 
 
 class SlowUploadError(AirPoseError):

@@ -1,23 +1,30 @@
-"""The one way from images to results. The service, the command line and the evaluation all take it."""
+"""The one way from images to results. The service, the command line, the tracker and the evaluation all take it."""
 
+import math
 import os
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from airpose import detection, poses
+from airpose import crops, detection
 from airpose.backends import open_backend
-from airpose.backends.batching import chunks
+from airpose.backends.interface import Backend
 from airpose.bundle import Bundle
-from airpose.errors import InvalidRequestError
-from airpose.images import ImageSource, load_image, size_of
+from airpose.errors import AirPoseError, InvalidRequestError
+from airpose.frames import Frame
+from airpose.images import ImageSource
+from airpose.jobs import UNGUIDED, Guidance, Job
 from airpose.options import Options
+from airpose.parallel import ordered_map, usable_cores
+from airpose.poses import Poses, look, solve
 from airpose.reporting import report
-from airpose.results import ImageSize, ModelInfo, Result
+from airpose.results import ModelInfo, Result
 
 MAX_DETECTOR_SCALE = 8
+_FIRST_DECODE_SIDE = 1280  # any coarser, and most aircraft would need a second decoding
+_MAX_BATCH_PIXELS = 70_000_000
 
 
 class Estimator:
@@ -41,59 +48,94 @@ class Estimator:
         if detector_scale not in range(1, MAX_DETECTOR_SCALE + 1):
             raise InvalidRequestError(f"detector_scale is a whole number from 1 to {MAX_DETECTOR_SCALE}")
         self.bundle = Bundle.open(model)
-        self.backend = open_backend(self.bundle, backend, threads)
+        self.threads = threads or usable_cores()
+        self.detector_sizes = self.bundle.manifest.detector_sizes(int(detector_scale))
+        self.backend = open_backend(self.bundle, backend, self.threads, self.detector_sizes)
         manifest = self.bundle.manifest
-        width, height = manifest.detector_input
-        self._detector_sizes = [(width * scale, height * scale) for scale in sorted({1, int(detector_scale)})]
         self.info = ModelInfo(
             name=manifest.name, version=manifest.version, backend=self.backend.name, precision=self.backend.precision
         )
+        self._callers: list[None] = []  # its length counts them, and its methods are atomic
 
     def predict(self, image: ImageSource, **options: Any) -> Result:
         """`image` is a path, encoded bytes or an (H, W, 3) uint8 RGB array; `options` are the fields of `Options`."""
-        return self.predict_batch([image], Options.checked(**options))[0]
+        return self.run([self.prepare(image, Options.checked(**options))])[0]
 
     def predict_batch(
         self, images: Iterable[ImageSource], options: Options | Sequence[Options] | None = None
     ) -> list[Result]:
         """A result for each image, in order. `options` holds for all the images, or is a list with one for each."""
+        results = []
+        for outcome in self.predict_each(images, options):
+            if isinstance(outcome, AirPoseError):
+                raise outcome
+            results.append(outcome)
+        return results
+
+    def predict_each(
+        self, images: Iterable[ImageSource], options: Options | Sequence[Options] | None = None
+    ) -> Iterator[Result | AirPoseError]:
+        """Like `predict_batch`, but results come as they are ready, and a bad image gives its error in its place."""
         if isinstance(images, str | bytes | os.PathLike):
             raise InvalidRequestError("predict_batch takes a list of images; use predict for one")
         sources = list(images)
         each = options if isinstance(options, Sequence) else [options or Options()] * len(sources)
         if len(each) != len(sources):
             raise InvalidRequestError(f"there are {len(sources)} images but {len(each)} sets of options")
-        results = []
-        for chunk in chunks(zip(sources, each, strict=True), self.backend.max_batch):  # bounds the decoded pixels held
-            frames, settings = [load_image(source) for source, _ in chunk], [wanted for _, wanted in chunk]
-            for frame, wanted, found in zip(frames, settings, self.find_poses(frames, settings), strict=True):
-                aircraft = [report(pose, size_of(frame), wanted, self.bundle.manifest.calibration) for pose in found]
-                size = ImageSize(width=frame.shape[1], height=frame.shape[0])
-                results.append(Result(image=size, model=self.info, aircraft=aircraft))
-        return results
 
-    def find_poses(self, frames: Sequence[np.ndarray], options: Sequence[Options]) -> list[list[poses.Pose]]:
-        """Each frame's aircraft, best first: all the frames through the detector, then all their crops together."""
-        proposals = self._propose(frames, options)
-        jobs = [(frame, proposal) for frame, own in zip(frames, proposals, strict=True) for proposal in own]
-        sightings = poses.sight(self.backend, jobs, self.bundle.manifest.pose_input)
-        found = []
-        for own, wanted in zip(proposals, options, strict=True):
-            kept = sorted(islice(sightings, len(own)), key=lambda sighting: -sighting.score)
-            if wanted.boxes is None:
-                kept = poses.distinct(kept, wanted.min_score)
-            found.append([poses.solve(sighting, self.bundle) for sighting in kept])
-        return found
+        def prepare(index: int) -> Job | AirPoseError:
+            try:
+                return self.prepare(sources[index], each[index])
+            except AirPoseError as error:
+                return error
 
-    def _propose(self, frames: Sequence[np.ndarray], options: Sequence[Options]) -> list[list[detection.Proposal]]:
-        for frame, wanted in zip(frames, options, strict=True):
-            wanted.check_boxes_lie_in(size_of(frame))
-        proposals = [[detection.Proposal(np.array(box), None) for box in wanted.boxes or ()] for wanted in options]
-        searched = [index for index, wanted in enumerate(options) if wanted.boxes is None]
-        # The final score is the geometric mean of two, so nothing below the square of the limit can reach it.
-        min_scores = [options[index].min_score ** 2 for index in searched]
-        for size in self._detector_sizes:
-            found = detection.propose(self.backend, [frames[index] for index in searched], min_scores, size)
-            for index, own in zip(searched, found, strict=True):
-                proposals[index] += detection.beyond(proposals[index], own)
-        return proposals
+        def run(batch: list[Job | AirPoseError]) -> list[Result | AirPoseError]:
+            results = iter(self.run([job for job in batch if isinstance(job, Job)]))
+            return [next(results) if isinstance(job, Job) else job for job in batch]
+
+        size = min(self.backend.max_batch, math.ceil(len(sources) / self.backend.lanes))
+        batches = _batches(ordered_map(prepare, range(len(sources)), self.threads), size)
+        for outcomes in ordered_map(run, batches, self.backend.lanes):
+            yield from outcomes
+
+    def prepare(self, image: ImageSource, options: Options, guidance: Guidance = UNGUIDED) -> Job:
+        """Decode and check one image. Whatever is wrong with it or with its options is raised here."""
+        if options.boxes is None:
+            frame = Frame(image, max(_FIRST_DECODE_SIDE, 2 * max(self.detector_sizes[-1])))
+        else:
+            given = np.array(options.boxes).reshape(-1, 4)
+            frame = Frame(image, 1, crops.crop_scales(given, self.bundle.manifest.pose_input).max(initial=0))
+        options.check_boxes_lie_in(frame.size)
+        return Job(frame, options, guidance)
+
+    def run(self, jobs: Sequence[Job]) -> list[Result]:
+        """One batch, in the calling thread."""
+        return report(self.find_poses(jobs), jobs, self.bundle.manifest.calibration, self.info) if jobs else []
+
+    def find_poses(self, jobs: Sequence[Job]) -> Poses:
+        """Every aircraft, by job and then best first: all the frames through the detector, then all their crops."""
+        with self._lane() as backend:
+            proposals = detection.propose_for(backend, jobs, self.detector_sizes)
+            seen = look(backend, jobs, proposals, self.bundle.manifest.pose_input)
+            return solve(seen, self.bundle.shapes)
+
+    @contextmanager
+    def _lane(self) -> Iterator[Backend]:
+        """A lone caller gets every core. Several do better with one each."""
+        self._callers.append(None)
+        try:
+            yield self.backend if len(self._callers) == 1 else self.backend.shared
+        finally:
+            self._callers.pop()
+
+
+def _batches(jobs: Iterable[Job | AirPoseError], size: int) -> Iterator[list[Job | AirPoseError]]:
+    batch, pixels = [], 0
+    for job in jobs:
+        batch.append(job)
+        pixels += job.frame.pixel_count if isinstance(job, Job) else 0
+        if len(batch) == size or pixels > _MAX_BATCH_PIXELS:
+            yield batch
+            batch, pixels = [], 0
+    if batch:
+        yield batch

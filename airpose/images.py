@@ -15,6 +15,13 @@ ImageSource = str | os.PathLike[str] | bytes | bytearray | memoryview | np.ndarr
 MAX_BYTES = 256 * 2**20
 MAX_PIXELS = 150_000_000
 FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "AVIF", "BMP", "GIF")
+# The flags named for grey hold only the reduction; those named for colour would also ask for BGR.
+_REDUCED = {
+    1: 0,
+    2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+    4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+    8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+}
 _DAMAGED = "the image cannot be decoded: it is truncated or damaged"
 # HEIC is listed so that a phone's folder gets an error for each such photo, and not silence.
 _SUFFIXES = {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".tif", ".tiff", ".avif", ".bmp", ".gif", ".heic"}
@@ -36,11 +43,15 @@ def load_image(source: ImageSource) -> np.ndarray:
     if isinstance(source, np.ndarray):
         return _checked_array(source)
     encoded = read_encoded(source)
-    header = read_header(encoded)
+    return decode(encoded, read_header(encoded))
+
+
+def decode(encoded: bytes, header: Image.Image, reduction: int = 1) -> np.ndarray:
+    """A `reduction` of 2, 4 or 8 divides each side of a JPEG, rounding up."""
     try:
         if header.format == "AVIF":  # OpenCV leaves out the rotation that these files store apart from EXIF
             return np.asarray(ImageOps.exif_transpose(header).convert("RGB"))
-        pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB)
+        pixels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB | _REDUCED[reduction])
     except Exception as error:  # each format's reader fails in its own way
         raise InvalidImageError(_DAMAGED) from error
     if pixels is None:

@@ -25,7 +25,7 @@ class ImageOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     min_score: float = Field(default=DEFAULT_MIN_SCORE, ge=0, le=1, description="Leave out detections that score less.")
-    hfov_deg: float | None = Field(default=None, gt=0, lt=180, description="The lens's horizontal field of view.")
+    hfov_deg: float | None = Field(default=None, ge=1e-6, lt=180, description="The lens's horizontal field of view.")
     camera_heading_deg: float | None = Field(default=None, ge=-360, le=360, description="Clockwise from true north.")
     camera_pitch_deg: float | None = Field(default=None, ge=-90, le=90, description="Positive looks up.")
     camera_roll_deg: float | None = Field(

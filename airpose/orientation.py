@@ -1,7 +1,6 @@
 """The orientation bins, and the weighted-least-squares quaternion of the AirPose paper."""
 
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ BINS_PER_AXIS = 32
 # The cost grows as the fourth power of the angle, so bins further than this from the peak would drag the answer.
 PEAK_RADIUS = np.radians(32)
 RIVAL_DISTANCE = np.radians(40)
+MIN_RIVAL_WEIGHT = 0.1
 _NEWTON_STEPS = 20
 
 
@@ -26,42 +26,52 @@ def bin_quaternions() -> np.ndarray:
     return rotations.from_euler(np.stack(np.meshgrid(*bin_centres(), indexing="ij"), axis=-1).reshape(-1, 3))
 
 
+def closeness(quaternions: np.ndarray, to: np.ndarray) -> np.ndarray:
+    """(N, K): the cosine of half the angle from each of (N, K, 4) to its row's (N, 4)."""
+    return np.abs(quaternions @ to[..., None])[..., 0]
+
+
+def heaviest(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(N, 4), from (N, K, 4) and (N, K)."""
+    return quaternions[np.arange(len(weights)), weights.argmax(-1)]
+
+
 def least_squares_quaternion(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The unit q that minimises sum(w_i * (1 - |q . q_i|)**2), for (K, 4) quaternions of either sign around one peak.
-
-    Newton's method on the unit sphere, from the weighted mean.
+    """For each row of (N, K, 4) quaternions, of either sign and around one peak, the unit q that minimises
+    sum(w_i * (1 - |q . q_i|)**2). Newton's method on the unit sphere, from the weighted mean.
     """
-    aligned = quaternions * np.copysign(1.0, quaternions @ quaternions[weights.argmax()])[:, None]
-    weights = weights / weights.sum()
-    estimate = rotations.canonical(weights @ aligned)
-    aligned = aligned * np.copysign(1.0, estimate @ (weights @ aligned))
+    aligned = quaternions * np.copysign(1.0, quaternions @ heaviest(quaternions, weights)[..., None])
+    weights = (weights / weights.sum(-1, keepdims=True))[..., None]
+    estimate = aligned.mT @ weights
     for _ in range(_NEWTON_STEPS):
+        estimate /= np.sqrt(estimate.mT @ estimate)
         cosines = aligned @ estimate
-        tangents = aligned - cosines[:, None] * estimate
+        tangents = aligned - cosines @ estimate.mT
         pulls = weights * (1 - cosines)
-        hessian = (tangents.T * weights) @ tangents + (abs(pulls @ cosines) + 1e-15) * np.eye(4)
-        step = np.linalg.solve(hessian, pulls @ tangents)
-        estimate = (estimate + step) / np.sqrt(1 + step @ step)
-        if step @ step < 1e-10:
+        hessian = (tangents * weights).mT @ tangents + (np.abs(pulls.mT @ cosines) + 1e-15) * np.eye(4)
+        step = np.linalg.solve(hessian, tangents.mT @ pulls)
+        estimate += step
+        if np.abs(step).max(initial=0) < 1e-4:  # it converges quadratically, so the next step would be far less
             break
-    return rotations.canonical(estimate)
+    return rotations.canonical(estimate[..., 0])
 
 
-class Peak(NamedTuple):
-    quaternion: np.ndarray  # (4,)
-    probability: float  # the weight of the bins around it
+def decode_bins(quaternions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two peaks (N, 2, 4) among the heaviest bins (N, K, 4), likeliest first, and the weight (N, 2) around each.
 
-
-def decode_bins(indices: np.ndarray, weights: np.ndarray, min_rival: float = 0.1) -> list[Peak]:
-    """The peaks among the heaviest bins (K,), likeliest first: one, or two if another has `min_rival` of the weight."""
-    quaternions, weights = bin_quaternions()[indices], weights.astype(float)
-    peaks: list[Peak] = []
-    while len(peaks) < 2 and (not peaks or weights.sum() >= min_rival):
-        closeness = np.abs(quaternions @ quaternions[weights.argmax()])
-        near = closeness > np.cos(PEAK_RADIUS / 2)
-        if not peaks or weights[near].sum() >= min_rival:
-            peaks.append(Peak(least_squares_quaternion(quaternions[near], weights[near]), float(weights[near].sum())))
-        # The skirt of a broad peak is no rival to it.
-        far = closeness < np.cos(RIVAL_DISTANCE / 2)
-        quaternions, weights = quaternions[far], weights[far]
-    return sorted(peaks, key=lambda peak: -peak.probability)
+    Where no second peak has a tenth of the weight, it repeats the first, with weight 0.
+    """
+    to_first = closeness(quaternions, heaviest(quaternions, weights))
+    first = weights * (to_first > np.cos(PEAK_RADIUS / 2))
+    rest = weights * (to_first < np.cos(RIVAL_DISTANCE / 2))  # the skirt of a broad peak is no rival to it
+    second = rest * (closeness(quaternions, heaviest(quaternions, rest)) > np.cos(PEAK_RADIUS / 2))
+    rivalled = second.sum(-1) >= MIN_RIVAL_WEIGHT
+    found = least_squares_quaternion(
+        np.concatenate([quaternions, quaternions[rivalled]]), np.concatenate([first, second[rivalled]])
+    )
+    peaks = found[: len(weights), None].repeat(2, axis=1)
+    peaks[rivalled, 1] = found[len(weights) :]
+    probabilities = np.column_stack([first.sum(-1), second.sum(-1) * rivalled])
+    swapped = probabilities[:, 1] > probabilities[:, 0]
+    peaks[swapped], probabilities[swapped] = peaks[swapped, ::-1], probabilities[swapped, ::-1]
+    return peaks, probabilities

@@ -1,5 +1,7 @@
 """The result for one image, the same from every interface. docs/api.md gives the frames and conventions."""
 
+from datetime import datetime
+
 from pydantic import BaseModel, Field
 
 
@@ -89,3 +91,31 @@ class Result(BaseModel):
     image: ImageSize
     model: ModelInfo
     aircraft: list[Aircraft] = Field(description="Sorted by score, highest first.")
+
+
+class Rates(BaseModel):
+    """How fast the aircraft turns about its own axes, in degrees a second."""
+
+    yaw_deg_s: float
+    pitch_deg_s: float
+    roll_deg_s: float
+
+
+class TrackedAircraft(Aircraft):
+    """Its attitude is filtered over time."""
+
+    track_id: int
+    rates: Rates
+    bearing_deg: float | None = Field(description="From the camera, clockwise from true north.")
+    elevation_deg: float | None = Field(description="From the camera, above the horizon.")
+
+
+class TrackedResult(Result):
+    aircraft: list[TrackedAircraft]  # type: ignore[assignment]
+    frame: int = Field(description="From 0. Dropped frames count too.")
+    time_s: float = Field(description="Since the first frame.")
+
+
+class LiveResult(TrackedResult):
+    stream: str
+    captured_at: datetime

@@ -3,11 +3,22 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+# Products and matrices are bilinear in quaternions, so each is one table: far fewer NumPy calls than its formula.
+_LEFT_PRODUCT = np.array([[[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]] for w, x, y, z in np.eye(4)])
+_PRODUCT = _LEFT_PRODUCT.transpose(0, 2, 1).copy()  # [i, j] is e_i e_j
+_SANDWICH = np.einsum("ivp,pjo,j->ijov", _PRODUCT, _PRODUCT, [1, -1, -1, -1])[..., 1:, 1:].copy()  # v to e_i v e_j*
+
+
+def _pairs(first: ArrayLike, second: ArrayLike) -> np.ndarray:
+    """(..., 16): each component of one quaternion times each of the other."""
+    products = np.asarray(first, dtype=float)[..., None] * np.asarray(second)[..., None, :]
+    return products.reshape(*products.shape[:-2], 16)
+
 
 def canonical(quaternion: ArrayLike) -> np.ndarray:
     """The same rotation at unit length, with w >= 0."""
     q = np.asarray(quaternion, dtype=float)
-    return q / np.copysign(np.linalg.norm(q, axis=-1, keepdims=True), q[..., :1])
+    return q / np.copysign(np.sqrt(np.vecdot(q, q))[..., None], q[..., :1])
 
 
 def _components(vectors: ArrayLike) -> list[np.ndarray]:
@@ -17,9 +28,7 @@ def _components(vectors: ArrayLike) -> list[np.ndarray]:
 
 def compose(outer: ArrayLike, inner: ArrayLike) -> np.ndarray:
     """`a_from_c`, given `a_from_b` and `b_from_c`."""
-    w, x, y, z = _components(outer)
-    left_product = np.array([[w, -x, -y, -z], [x, w, -z, y], [y, z, w, -x], [z, -y, x, w]])
-    return np.einsum("ij...,...j->...i", left_product, np.asarray(inner))
+    return _pairs(outer, inner) @ _PRODUCT.reshape(16, 4)
 
 
 def inverse(quaternion: ArrayLike) -> np.ndarray:
@@ -34,6 +43,18 @@ def mirrored(quaternion: ArrayLike) -> np.ndarray:
 def angle_between(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """The full angle, 0 to pi, of the rotation from one unit quaternion to the other."""
     return 2 * np.arccos(np.minimum(np.abs(np.multiply(first, second).sum(-1)), 1.0))
+
+
+def from_vector(vector: ArrayLike) -> np.ndarray:
+    """From an axis times an angle (..., 3)."""
+    half = np.linalg.norm(vector, axis=-1, keepdims=True) / 2
+    return np.concatenate([np.cos(half), np.multiply(vector, np.sinc(half / np.pi) / 2)], axis=-1)
+
+
+def to_vector(quaternion: ArrayLike) -> np.ndarray:
+    """The axis times the angle (..., 3), the short way round."""
+    q = canonical(quaternion)
+    return 2 * q[..., 1:] / np.sinc(np.arccos(np.minimum(q[..., :1], 1.0)) / np.pi)
 
 
 def from_euler(yaw_pitch_roll: ArrayLike) -> np.ndarray:
@@ -59,13 +80,8 @@ def to_euler(quaternion: ArrayLike) -> np.ndarray:
 
 def to_matrix(quaternion: ArrayLike) -> np.ndarray:
     """Rotation matrices (..., 3, 3) of unit quaternions."""
-    w, x, y, z = _components(quaternion)
-    rows = [
-        [1 - 2 * (y * y + z * z), 2 * (x * y - w * z), 2 * (x * z + w * y)],
-        [2 * (x * y + w * z), 1 - 2 * (x * x + z * z), 2 * (y * z - w * x)],
-        [2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)],
-    ]
-    return np.einsum("ij...->...ij", np.array(rows))
+    entries = _pairs(quaternion, quaternion) @ _SANDWICH.reshape(16, 9)
+    return entries.reshape(*entries.shape[:-1], 3, 3)
 
 
 def camera_from_sight(ray: ArrayLike) -> np.ndarray:

@@ -5,20 +5,20 @@ import math
 import numpy as np
 from pydantic import BaseModel
 
-from airpose import rotations
-from airpose.orientation import bin_quaternions
+from airpose.orientation import closeness
 
 _UNLISTED_BIN_DEG = 126.5  # the mean angle to a random rotation
 
 
 def doubts(
-    attitude: np.ndarray, bin_indices: np.ndarray, bin_weights: np.ndarray, point_scores: np.ndarray, box_side_px: float
+    attitude: np.ndarray, bins: np.ndarray, bin_weights: np.ndarray, point_scores: np.ndarray, box_side_px: np.ndarray
 ) -> np.ndarray:
-    """(5,) signs of trouble, each on a log scale. The first is a constant."""
-    angles = np.degrees(rotations.angle_between(bin_quaternions()[bin_indices], attitude))
-    mean_angle = bin_weights @ angles + max(0.0, 1 - bin_weights.sum()) * _UNLISTED_BIN_DEG
-    far_weight = max(0.0, 1 - bin_weights[angles < 35].sum())
-    return np.log([math.e, mean_angle, far_weight + 0.01, point_scores.mean() + 0.01, 1 + 40 / max(box_side_px, 4)])
+    """(N, 5) signs of trouble, each on a log scale; the first is a constant. The arguments are those of `Poses`."""
+    angles = np.degrees(2 * np.arccos(np.minimum(closeness(bins, attitude), 1)))
+    mean_angle = (bin_weights * angles).sum(-1) + np.maximum(0, 1 - bin_weights.sum(-1)) * _UNLISTED_BIN_DEG
+    far_weight = np.maximum(0, 1 - (bin_weights * (angles < 35)).sum(-1))
+    signs = [np.full(len(attitude), math.e), mean_angle, far_weight + 0.01, point_scores.mean(-1) + 0.01]
+    return np.log([*signs, 1 + 40 / np.maximum(box_side_px, 4)]).T
 
 
 class Calibration(BaseModel):
@@ -27,7 +27,7 @@ class Calibration(BaseModel):
     coefficients: tuple[float, float, float, float, float] = (math.log(1.6), 1, 0, 0, 0)
     floor_deg: float = 0.0  # added in quadrature, for errors that the calibration images cannot show
 
-    def uncertainty_deg(self, signs: np.ndarray, aircraft_score: float) -> float:
-        calibrated = math.hypot(math.exp(min(signs @ self.coefficients, 6.0)), self.floor_deg)
+    def uncertainty_deg(self, signs: np.ndarray, aircraft_score: np.ndarray) -> np.ndarray:
+        calibrated = np.hypot(np.exp(np.minimum(signs @ self.coefficients, 6.0)), self.floor_deg)
         # Calibration sees only real aircraft. What is probably something else has no attitude to be sure of.
-        return min(180.0, max(calibrated, 180 * (1 - 2 * aircraft_score)))
+        return np.minimum(180.0, np.maximum(calibrated, 180 * (1 - 2 * aircraft_score)))

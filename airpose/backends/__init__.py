@@ -2,30 +2,60 @@
 
 import logging
 import os
-from typing import Literal, get_args
+import pkgutil
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
+from airpose.backends.gpu import find_gpu
 from airpose.backends.interface import Backend
 from airpose.backends.self_check import check_against_reference
 from airpose.bundle import Bundle
+from airpose.crops import Size
 from airpose.errors import ModelError
 
 # ONNX Runtime reports its use to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-BackendName = Literal["auto", "onnxruntime-cuda", "onnxruntime-cpu"]
+BackendName = Literal["auto", "tensorrt", "pytorch-cuda", "onnxruntime-cuda", "onnxruntime-cpu"]
 
 
-def open_backend(bundle: Bundle, name: str = "auto", threads: int | None = None) -> Backend:
+class _Choice(NamedTuple):
+    factory: str  # imported only when it is tried, since each loads a large library
+    extra: str  # installs what it needs
+
+
+CPU_BACKEND = "onnxruntime-cpu"
+BACKENDS = {  # fastest first
+    "tensorrt": _Choice("airpose.backends.tensorrt:TensorRTBackend", "tensorrt"),
+    "pytorch-cuda": _Choice("airpose_models.backend:PyTorchBackend", "train"),
+    "onnxruntime-cuda": _Choice("airpose.backends.onnx_runtime:CudaBackend", "gpu"),
+    CPU_BACKEND: _Choice("airpose.backends.onnx_runtime:CpuBackend", ""),
+}
+
+
+def open_backend(bundle: Bundle, name: str, threads: int, detector_sizes: Sequence[Size]) -> Backend:
     """A backend that has reproduced the bundle's reference outputs. One asked for by name never falls back."""
-    from airpose.backends.onnx_runtime import OnnxRuntimeBackend, has_cuda_device  # clients need not load it
-
-    if name not in get_args(BackendName):
-        raise ModelError(f"there is no backend {name!r}; choose from {', '.join(get_args(BackendName))}")
-    if name == "auto" and has_cuda_device():
-        try:
-            return open_backend(bundle, "onnxruntime-cuda", threads)
-        except ModelError as error:
-            logging.getLogger("airpose").warning("using the CPU, since %s", error)
-    backend = OnnxRuntimeBackend(bundle, cuda=name == "onnxruntime-cuda", threads=threads)
+    if name == "auto":
+        for candidate in list(BACKENDS)[:-1] if find_gpu() else ():
+            try:
+                return open_backend(bundle, candidate, threads, detector_sizes)
+            except ModelError as error:
+                logging.getLogger("airpose").warning("%s; trying the next backend", error)
+        name = CPU_BACKEND
+    if name not in BACKENDS:
+        raise ModelError(f"there is no backend {name!r}; choose from auto, {', '.join(BACKENDS)}")
+    if name != CPU_BACKEND and not find_gpu():
+        raise ModelError(f"{name} cannot run: this host has no NVIDIA driver or no GPU")
+    try:
+        backend = pkgutil.resolve_name(BACKENDS[name].factory)(bundle, threads, detector_sizes)
+    except ImportError as error:
+        raise ModelError(f"{name} cannot run: {error}. {install_hint(BACKENDS[name].extra)}") from error
+    except Exception as error:  # the libraries' errors share no narrower base
+        raise ModelError(f"{name} cannot run: {error}") from error
     check_against_reference(backend, bundle)
     return backend
+
+
+def install_hint(extra: str) -> str:
+    target = f".[{extra}]" if extra else "."
+    return f'In a clone of the project, run: pip install "{target}"'

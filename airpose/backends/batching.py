@@ -1,6 +1,6 @@
 """Runs any number of inputs through a network, in batches of a bounded size."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
@@ -17,11 +17,13 @@ def chunks(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
         yield chunk
 
 
-def run_in_batches(
-    network: Callable[..., Outputs], inputs: Iterable[tuple[np.ndarray, ...]], size: int
-) -> Iterator[Outputs]:
-    """The outputs for each input, without the batch axis. Inputs are only made as their turn comes."""
-    for chunk in chunks(inputs, size):
-        outputs = network(*map(np.stack, zip(*chunk, strict=True)))
-        for row in range(len(chunk)):
-            yield {name: values[row] for name, values in outputs.items()}
+def joined(parts: Sequence[Outputs]) -> Outputs:
+    """Several batches' outputs as one batch's. No batches give an empty dictionary."""
+    if len(parts) < 2:
+        return parts[0] if parts else {}
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def run_in_batches(network: Callable[..., Outputs], inputs: Iterable[tuple[np.ndarray, ...]], size: int) -> Outputs:
+    """Inputs, each without a batch axis, are only made as their turn comes."""
+    return joined([network(*map(np.stack, zip(*chunk, strict=True))) for chunk in chunks(inputs, size)])

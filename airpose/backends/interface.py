@@ -4,6 +4,8 @@ from typing import Protocol
 
 import numpy as np
 
+from airpose.keypoints import KEYPOINTS, SIZE_CLASSES
+
 Outputs = dict[str, np.ndarray]
 
 
@@ -11,6 +13,11 @@ class Backend(Protocol):
     name: str
     precision: str
     max_batch: int  # the most images or crops worth running at once
+    lanes: int  # the most batches worth running at once, each from a thread of its own
+
+    @property
+    def shared(self) -> "Backend":
+        """The same networks, for a caller that is one of several."""
 
     def detect(self, images: np.ndarray) -> Outputs:
         """Images (B, H, W, 3) uint8 RGB to `scores` (B, 64), highest first, and `boxes` (B, 64, 4) in their pixels."""
@@ -22,3 +29,13 @@ class Backend(Protocol):
         - `box` (B, 4); `score` (B,), the probability of an aircraft; `size` (B, 3), that of each class
         - `bin_weights` and `bin_indices` (B, K): the heaviest orientation bins
         """
+
+
+EMPTY_ESTIMATE: Outputs = {
+    "keypoints": np.zeros((0, len(KEYPOINTS), 5)),
+    "box": np.zeros((0, 4)),
+    "score": np.zeros(0),
+    "size": np.zeros((0, len(SIZE_CLASSES))),
+    "bin_weights": np.zeros((0, 1)),
+    "bin_indices": np.zeros((0, 1), int),
+}

@@ -6,15 +6,8 @@ from airpose.backends.interface import Backend, Outputs
 from airpose.bundle import REFERENCE, Bundle, read_arrays
 from airpose.errors import ModelError
 
-_PIXELS, _PROBABILITY = 0.25, 0.005
-_TOLERANCES = {
-    "scores": _PROBABILITY,
-    "keypoints": (_PIXELS, _PIXELS, *[_PROBABILITY] * 3),
-    "box": _PIXELS,
-    "score": _PROBABILITY,
-    "size": _PROBABILITY,
-    "bin_weights": 1e-4,
-}
+_TOLERANCES = {"fp32": (0.25, 0.005, 1e-4), "fp16": (1.0, 0.04, 4e-3)}  # pixels, probabilities, bin weights
+_SURE_POINT = 0.3  # a vaguer heatmap may have two peaks, and rounding may swap them
 
 
 def check_against_reference(backend: Backend, bundle: Bundle) -> None:
@@ -23,15 +16,27 @@ def check_against_reference(backend: Backend, bundle: Bundle) -> None:
         found = backend.detect(reference["images"]) | backend.estimate(reference["crops"], reference["log_stretch"])
     except Exception as error:  # whatever the runtime raises, the backend is of no use
         raise ModelError(f"{backend.name} cannot run {bundle.folder}: {error}") from error
-    if differing := differences(found, reference):
+    if differing := differences(found, reference, backend.precision):
         raise ModelError(f"{backend.name} does not reproduce the reference {', '.join(differing)} of {bundle.folder}")
 
 
-def differences(found: Outputs, expected: Outputs) -> list[str]:
+def differences(found: Outputs, expected: Outputs, precision: str = "fp32") -> list[str]:
     """The names of the outputs, of both networks, that differ by more than rounding explains."""
-    names = [name for name, limit in _TOLERANCES.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
+    pixels, probability, bin_weight = _TOLERANCES[precision]
+    vague = (expected["keypoints"][..., 2:3] < _SURE_POINT) & (precision == "fp16")
+    # In FP16 two neighbouring cells can tie, and the extra peak moves all the later scores down the list.
+    later = (np.arange(expected["scores"].shape[1]) > 0) & (precision == "fp16")
+    limits: dict[str, float | np.ndarray] = {
+        "scores": np.where(later, np.inf, probability),
+        "keypoints": np.where(vague, np.inf, (pixels, pixels, *[probability] * 3)),
+        "box": pixels,
+        "score": probability,
+        "size": probability,
+        "bin_weights": bin_weight,
+    }
+    names = [name for name, limit in limits.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
     # Near ties may swap places in a ranking, so the best expected entry only has to be somewhere in it.
-    if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= _PIXELS).all():
+    if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= pixels).all():
         names.append("boxes")
     if not (found["bin_indices"] == expected["bin_indices"][:, :1]).any(-1).all():
         names.append("bin_indices")

@@ -4,10 +4,12 @@ import sys
 
 import typer
 
-from airpose.cli import evaluate, export, predict, render, serve, train
+from airpose.backends import install_hint
+from airpose.cli import bench, doctor, evaluate, export, predict, render, serve, track, train
 from airpose.errors import AirPoseError
 
-_TRAIN_EXTRA = {"moderngl", "onnx", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"}
+_EXTRAS = dict.fromkeys(["moderngl", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"], "train")
+_EXTRAS |= {"onnx": "train", "tensorrt": "tensorrt", "ray": "cluster"}
 
 app = typer.Typer(
     help="Aircraft boxes, keypoints, size class and attitude from images.",
@@ -15,8 +17,18 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (serve.serve, predict.predict, render.render, train.train, evaluate.evaluate, export.export):
+for command in (
+    serve.serve,
+    predict.predict,
+    track.track,
+    render.render,
+    train.train,
+    evaluate.evaluate,
+    export.export,
+):
     app.command()(command)
+app.command()(bench.bench)
+app.command()(doctor.doctor)
 
 
 def main() -> None:
@@ -25,6 +37,6 @@ def main() -> None:
     except (AirPoseError, OSError) as error:
         sys.exit(f"airpose: {error}")
     except ModuleNotFoundError as error:
-        if error.name not in _TRAIN_EXTRA:
+        if error.name not in _EXTRAS:
             raise
-        sys.exit(f'airpose: this command needs {error.name}. In a clone of the project, run: pip install ".[train]"')
+        sys.exit(f"airpose: this command needs {error.name}. {install_hint(_EXTRAS[error.name])}")

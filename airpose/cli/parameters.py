@@ -7,9 +7,10 @@ from typer import Option
 
 from airpose.backends import BackendName
 from airpose.estimator import MAX_DETECTOR_SCALE
+from airpose.options import Options
 
 Model = Annotated[Path | None, Option(envvar="AIRPOSE_MODEL", help="A bundle's folder. Default: the shipped model.")]
-Backend = Annotated[BackendName, Option(envvar="AIRPOSE_BACKEND", help="`auto` takes CUDA where it works.")]
+Backend = Annotated[BackendName, Option(envvar="AIRPOSE_BACKEND", help="`auto` takes the fastest that works.")]
 Threads = Annotated[int | None, Option(envvar="AIRPOSE_THREADS", min=1, help="CPU threads. Default: all cores.")]
 DetectorScale = Annotated[
     int,
@@ -20,8 +21,18 @@ DetectorScale = Annotated[
         help="Also search at this many times the resolution, for far aircraft.",
     ),
 ]
+MinScore = Annotated[float, Option(help="Leave out detections that score less.")]
+Hfov = Annotated[float | None, Option(help="The lens's horizontal field of view.")]
+CameraHeading = Annotated[float | None, Option(help="Adds the world attitude. Needs --hfov-deg.")]
 Meshes = Annotated[Path | None, Option(exists=True, file_okay=False, help="A folder of GLB meshes with landmarks.")]
 SkipFamilies = Annotated[list[str] | None, Option(help="Leave out this family of the meshes.")]
 Backgrounds = Annotated[
     list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos without aircraft.")
 ]
+
+
+def options(
+    min_score: float, hfov: float | None, heading: float | None, pitch: float | None, roll: float | None
+) -> Options:
+    camera = {"camera_heading_deg": heading, "camera_pitch_deg": pitch, "camera_roll_deg": roll}
+    return Options.checked(min_score=min_score, hfov_deg=hfov, **camera)

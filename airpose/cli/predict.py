@@ -12,12 +12,12 @@ from rich.text import Text
 from typer import Argument, Exit, Option
 
 from airpose import AirPoseError, Estimator, Options, Result
-from airpose.cli.parameters import Backend, DetectorScale, Model, Threads
+from airpose.cli import parameters
+from airpose.cli.parameters import Backend, CameraHeading, DetectorScale, Hfov, MinScore, Model, Threads
 from airpose.cli.progress import progress_bar
 from airpose.drawing import draw_result
 from airpose.errors import InvalidRequestError
-from airpose.file_batches import predict_files
-from airpose.images import image_files, save_image
+from airpose.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
 
 _DRAWN_SUFFIX = ".airpose.jpg"
@@ -30,9 +30,9 @@ def predict(
     boxes: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="JSON: file name to boxes. Those files skip detection.")
     ] = None,
-    min_score: Annotated[float, Option(help="Leave out detections that score less.")] = DEFAULT_MIN_SCORE,
-    hfov_deg: Annotated[float | None, Option(help="The lens's horizontal field of view.")] = None,
-    camera_heading_deg: Annotated[float | None, Option(help="Adds the world attitude. Needs --hfov-deg.")] = None,
+    min_score: MinScore = DEFAULT_MIN_SCORE,
+    hfov_deg: Hfov = None,
+    camera_heading_deg: CameraHeading = None,
     camera_pitch_deg: float | None = None,
     camera_roll_deg: float | None = None,
     model: Model = None,
@@ -41,28 +41,29 @@ def predict(
     detector_scale: DetectorScale = 1,
 ) -> None:
     """Find the aircraft in images. A bad file costs only itself, and the exit status is then 1."""
-    shared = Options.checked(
-        min_score=min_score,
-        hfov_deg=hfov_deg,
-        camera_heading_deg=camera_heading_deg,
-        camera_pitch_deg=camera_pitch_deg,
-        camera_roll_deg=camera_roll_deg,
-    )
+    shared = parameters.options(min_score, hfov_deg, camera_heading_deg, camera_pitch_deg, camera_roll_deg)
     files = [file for path in paths for file in _expand(path)]
     given = _read_boxes(boxes, files) if boxes else {}
 
-    def options_for(file: str) -> Options:
-        return Options.checked(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
+    def options_for(file: str) -> Options | AirPoseError:
+        try:
+            return Options.checked(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
+        except AirPoseError as error:
+            return error
 
+    checked = [(file, options_for(file)) for file in files]
+    good = [(file, options) for file, options in checked if isinstance(options, Options)]
     estimator = Estimator(model, backend, threads, detector_scale)
+    outcomes = estimator.predict_each([file for file, _ in good], [options for _, options in good])
     table, drawn, failed = _table(with_heading=camera_heading_deg is not None), set[Path](), False
     with progress_bar(hidden=as_json and sys.stdout.isatty()) as display:
-        for file, image, outcome in display.track(predict_files(estimator, files, options_for), len(files)):
+        for file, options in display.track(checked):
+            outcome = next(outcomes) if isinstance(options, Options) else options
             if isinstance(outcome, AirPoseError):
                 failed = True
                 print(f"airpose: {file}: {outcome}", file=sys.stderr)
-            elif draw and image is not None:
-                save_image(_unused_name(draw, file, drawn), draw_result(image, outcome))
+            elif draw:
+                save_image(_unused_name(draw, file, drawn), draw_result(load_image(file), outcome))
             if as_json:
                 fields = {"error": outcome.problem()} if isinstance(outcome, AirPoseError) else outcome.model_dump()
                 print(json.dumps({"file": file} | fields))

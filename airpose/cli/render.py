@@ -13,8 +13,8 @@ from airpose.images import image_files
 def render(
     out: Annotated[Path, Option(file_okay=False, help="A new or empty folder.")] = Path("renders"),
     kind: Annotated[
-        Literal["frames", "crops", "sprites"],
-        Option(help="Whole scenes, one aircraft cut out with a margin, or transparent sprites for `airpose train`."),
+        Literal["frames", "crops", "sprites", "approach", "turn", "roll"],
+        Option(help="Scenes, aircraft cut out with a margin, sprites for `airpose train`, or the frames of a flight."),
     ] = "frames",
     count: Annotated[int, Option(min=1, help="Images to write.")] = 24,
     meshes: Meshes = None,
@@ -38,6 +38,7 @@ def render(
     """Draw labelled aircraft: images, `labels.json`, and a contact sheet with the labels on it."""
     from airpose_models.rendering.backdrops import Backdrops
     from airpose_models.rendering.datasets import write_dataset
+    from airpose_models.rendering.flights import Manoeuvre, render_flight
     from airpose_models.rendering.frames import FrameRecipe, render_crops, render_frames
     from airpose_models.rendering.meshes import MeshFolder
     from airpose_models.rendering.randomisation import all_but
@@ -61,10 +62,12 @@ def render(
         pictures = render_frames(frames, count, seed)
     elif kind == "crops":
         pictures = render_crops(frames, count, seed)
-    else:
+    elif kind == "sprites":
         pictures = (sprite.picture for sprite in render_sprites(sprites, count, seed))
+    else:
+        pictures = render_flight(frames, Manoeuvre(kind), count, seed)
     with progress_bar() as display:
         write_dataset(
             out, display.track(pictures, count, description=kind), count, single=kind != "frames" or aircraft == 1
         )
-    print(f"{out}: {count} {kind}")
+    print(f"{out}: {count} images")

@@ -28,6 +28,9 @@ def train(
     teacher: Annotated[
         Path | None, Option(help="A bundle, or `shipped`, that first labels what the photos' labels leave out.")
     ] = None,
+    teacher_turns: Annotated[
+        int, Option(min=0, max=4, help="The teacher also looks at this many turns to each side. 0 is fastest.")
+    ] = 1,
     unlabelled: Annotated[
         list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos for the teacher to label.")
     ] = None,
@@ -47,7 +50,9 @@ def train(
 
     if unlabelled and not teacher:
         raise BadParameter("unlabelled photos need a --teacher", param_hint="--unlabelled")
-    paths = DataPaths(sprites or [], backgrounds or [], data or [], teacher, unlabelled or [], decoys or [])
+    paths = DataPaths(
+        sprites or [], backgrounds or [], data or [], teacher, unlabelled or [], decoys or [], teacher_turns
+    )
     options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
     roles = list(Role) if network == "both" else [Role(network)]
     with progress_bar() as display:

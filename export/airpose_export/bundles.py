@@ -1,7 +1,7 @@
 """Assembles a bundle, and checks it against PyTorch before it takes its place."""
 
 import hashlib
-import tempfile
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,13 +9,13 @@ import numpy as np
 
 from airpose import Estimator, bundle, crops
 from airpose.backends.self_check import differences
-from airpose.errors import ModelError, TrainingInputError
+from airpose.errors import ModelError
 from airpose.images import load_image, size_of
 from airpose.uncertainty import Calibration
 from airpose_export.calibration import calibrate
 from airpose_export.graphs import export_graph, run_eagerly
 from airpose_models.data.labels import LabelledImage
-from airpose_models.weights import Role, load_network
+from airpose_models.weights import Role, load_network, weights_path
 
 _REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
 
@@ -27,8 +27,6 @@ def export_bundle(
     calibration_images: Iterable[LabelledImage] | None = None,
     floor_deg: float = 0.0,
 ) -> bundle.Bundle:
-    if out.exists() and any(path.name not in bundle.FILES for path in out.iterdir()):
-        raise TrainingInputError(f"{out} holds files that are no part of a bundle; name a new folder")
     (detector, detector_preset), (pose, preset) = load_network(run, Role.DETECTOR), load_network(run, Role.POSE)
     manifest = bundle.Manifest(
         name=preset.name,
@@ -39,9 +37,9 @@ def export_bundle(
     examples = _example_inputs(manifest)
     expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)
 
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=out.resolve().parent, prefix=".export-") as temporary:
-        staging = Path(temporary)
+    with bundle.staged(out) as staging:
+        for role in Role:
+            shutil.copyfile(weights_path(run, role), weights_path(staging, role))
         export_graph(detector, examples, staging / bundle.DETECTOR)
         export_graph(pose, examples, staging / bundle.POSE)
         np.savez(staging / bundle.SHAPES, allow_pickle=False, **shapes)
@@ -56,8 +54,6 @@ def export_bundle(
             raise ModelError(f"the exported graphs differ from PyTorch in: {', '.join(differing)}")
         if calibration_images is not None:
             _write_manifest(staging, manifest, calibrate(estimator, calibration_images, floor_deg))
-        for name in reversed(bundle.FILES):  # the manifest last
-            (staging / name).replace(out / name)
     return bundle.Bundle.open(out)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from airpose import Estimator, Options, rotations
 from airpose.errors import TrainingInputError
-from airpose.images import load_image
 from airpose.uncertainty import Calibration
 from airpose_models.data.labels import LabelledImage
 
@@ -19,10 +18,9 @@ _REWEIGHTINGS = 200
 def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: float) -> Calibration:
     signs, errors = [], []
     for image in images:
-        pixels = load_image(image.path)
         for label in image.aircraft:
             if label.attitude is not None:
-                [[pose]] = estimator.find_poses([pixels], [Options.checked(boxes=[label.box.tolist()])])
+                pose = estimator.find_poses([estimator.prepare(image.path, Options.checked(boxes=[label.box]))])[0]
                 signs.append(pose.doubts)
                 errors.append(math.degrees(rotations.angle_between(pose.attitude, label.attitude)))
     if len(errors) < _MIN_AIRCRAFT:

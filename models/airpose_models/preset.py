@@ -75,6 +75,11 @@ class Preset(_Section):
     name: str
     detector: NetworkSettings
     pose: PoseSettings
+    only_sets: tuple[str, ...] | None = None  # the names of the only folders of photos that it may train on
+
+
+def is_built_in(preset: Preset) -> bool:
+    return any(path.stem == preset.name and load_preset(path.stem) == preset for path in PRESETS.glob("*.toml"))
 
 
 def load_preset(name_or_path: str) -> Preset:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from airpose import boxes, crops
-from airpose_models.data.labels import AircraftLabel, LabelledImage, mirror_and_turn
+from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.detector import STRIDE
@@ -86,7 +86,7 @@ class DetectorSamples:
     ) -> list[AircraftLabel]:
         """Returns the sprite's label, or nothing if it would have hidden too much of another aircraft."""
         sprite = self._sources.sprite(rng)
-        turn = mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.12))
+        turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.12))
         turn = crops.scaling((1, log_uniform(rng, 0.85, crops.MAX_CANVAS_STRETCH))) @ turn
         box = boxes.bounding(crops.apply(turn, sprite.outline))
         extent = box[2:] - box[:2]
@@ -114,7 +114,7 @@ class DetectorSamples:
 
     def _paste_decoy(self, scene: np.ndarray, filled: np.ndarray, rng: np.random.Generator) -> None:
         scale = log_uniform(rng, 0.06, 1.8) * np.array([1, rng.uniform(0.4, 1.2)])
-        turn = mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.6))
+        turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.6))
         placing = crops.scaling(scale, target=rng.uniform(0.1 * filled, 0.9 * filled)) @ turn
         compositing.paste(scene, self._sources.decoy(rng), placing @ decoys.CENTRING, rng, ALL_ON)
 

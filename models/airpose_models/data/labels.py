@@ -98,9 +98,3 @@ class Picture(NamedTuple):
     pixels: np.ndarray  # (H, W, 3) uint8 RGB, or (H, W, 4) for a sprite
     aircraft: tuple[AircraftLabel, ...]
     surface: np.ndarray | None = None  # a sprite's; see `airpose_models.rendering.surfaces`
-
-
-def mirror_and_turn(mirror: bool, angle: float) -> np.ndarray:
-    """The transform that flips left and right if asked, then turns clockwise about the origin by `angle` radians."""
-    cosine, sine = math.cos(angle), math.sin(angle)
-    return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]]) @ crops.scaling((-1 if mirror else 1, 1))

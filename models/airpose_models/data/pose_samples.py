@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from airpose import boxes, crops, rotations
 from airpose.keypoints import SIZE_CLASSES
-from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
+from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
@@ -88,7 +88,7 @@ class PoseSamples:
     def _photo(self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True) -> Sample:
         original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
         angle = _random_angle(rng, level_share=0.5, any_share=0.06 if is_aircraft else 0.4)
-        similarity = mirror_and_turn(rng.random() < 0.5, angle)
+        similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         label = original.moved(similarity, original.rough_outline())
         label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
@@ -103,7 +103,7 @@ class PoseSamples:
         assert sprite.label.attitude is not None
         upright = rotations.to_matrix(sprite.label.attitude)[2, 2] > _UPRIGHT  # turning those wears out a true prior
         angle = _random_angle(rng, level_share=0.4, any_share=0.1 if upright else 0.5)
-        similarity = mirror_and_turn(rng.random() < 0.5, angle)
+        similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         outline = crops.apply(similarity, sprite.outline)
         frame = _random_frame(outline, rng)
         label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])
@@ -146,7 +146,7 @@ class PoseSamples:
         scene = self._sources.backdrop(rng, self._size, min_share=rng.choice([0.1, 0.8]))
         if rng.random() < 0.6:
             scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
-            turn = mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
+            turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
             placing = crops.scaling(scale, target=np.divide(self._size, 2)) @ turn @ decoys.CENTRING
             compositing.paste(scene, self._sources.decoy(rng), placing, rng, ALL_ON)
         transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))

@@ -9,7 +9,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from airpose import AirPoseError, Estimator, Options, rotations
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.file_batches import predict_files
 from airpose.images import load_image
 from airpose.results import Aircraft
 from airpose_models.data.labels import LabelledImage
@@ -20,14 +19,11 @@ _MIRROR_TOLERANCE = math.radians(15)
 def predict_labelled(
     estimator: Estimator, images: Sequence[LabelledImage], true_boxes: bool
 ) -> Iterator[list[Aircraft]]:
-    by_file = {str(image.path): image for image in images}
-
-    def options_for(file: str) -> Options:
-        return Options.checked(boxes=[label.box.tolist() for label in by_file[file].aircraft] if true_boxes else None)
-
-    for file, _, outcome in predict_files(estimator, [str(image.path) for image in images], options_for):
+    given = [[label.box for label in image.aircraft] if true_boxes else None for image in images]
+    outcomes = estimator.predict_each([image.path for image in images], [Options.checked(boxes=own) for own in given])
+    for image, outcome in zip(images, outcomes, strict=True):
         if isinstance(outcome, AirPoseError):
-            raise TrainingInputError(f"{file}: {outcome}")
+            raise TrainingInputError(f"{image.path}: {outcome}")
         yield outcome.aircraft
 
 

@@ -1,5 +1,6 @@
 """The pose network: one crop in; keypoints, a tighter box, size class and orientation bins out."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from torch.nn import functional
 
 from airpose import rotations
 from airpose.keypoints import KEYPOINTS
-from airpose.orientation import decode_bins
+from airpose.orientation import bin_quaternions, decode_bins
 from airpose_models.networks import heatmaps
 from airpose_models.networks.category import CategoryAttention
 from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
@@ -23,6 +24,9 @@ from airpose_models.preset import PoseSettings
 
 POINTS = len(KEYPOINTS)
 REPORTED_BINS = 384  # enough for two peaks
+_UNSEEN_CLUTTER = (
+    2.0  # off the aircraft logit: things it has never seen look more like aircraft than its backgrounds do
+)
 
 
 class Context(nn.Module):
@@ -70,8 +74,8 @@ class PoseNetwork(nn.Module):
         self.pooled = nn.Linear(2 * settings.context_width, FUSED_WIDTH) if settings.pooled_orientation else None
         if self.pooled is not None:
             nn.init.zeros_(self.pooled.weight)
-        remember = settings.schedule.pool is not None
-        self.guide = settings.guide and Guide(settings.guide, (settings.context_width, width), download, remember)
+        remember, widths = settings.schedule.pool is not None, (settings.context_width, width)
+        self.guide = Guide(settings.guide, widths, download, remember) if settings.guide else None
         self.register_buffer("crop_size", torch.tensor(settings.crop_size, dtype=torch.float32), persistent=False)
 
     def forward(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Any]:
@@ -107,7 +111,7 @@ class PoseNetwork(nn.Module):
         places = (
             peaks[..., :2]
             * self.crop_size
-            * torch.stack([0.5**-log_stretch, torch.ones_like(log_stretch)], -1)[:, None]
+            * torch.stack([(math.log(2) * log_stretch).exp(), torch.ones_like(log_stretch)], -1)[:, None]
         )
         shares = scores / scores.sum(1, keepdim=True)
         centred = places - (places * shares).sum(1, keepdim=True)
@@ -123,7 +127,7 @@ class PoseNetwork(nn.Module):
         return {
             "keypoints": torch.cat([peaks[..., :2] * self.crop_size, flags], dim=-1),
             "box": heatmaps.decode_edges(outputs["stages"][-1][:, POINTS:]) * self.crop_size.repeat(2),
-            "score": present[:, POINTS],
+            "score": (outputs["present"][:, POINTS] - _UNSEEN_CLUTTER).sigmoid(),
             "size": outputs["size"].softmax(-1),
             "bin_weights": weights,
             "bin_indices": bins,
@@ -167,7 +171,7 @@ class PoseNetwork(nn.Module):
         errors = (10 * (outputs["peaks"][..., :2] * self.crop_size - batch["points"]) / extent).norm(dim=-1)
         errors = errors[(batch["visible"] > 0) & (batch["point_weights"] > 0)]
         weights, bins = (values.cpu().numpy() for values in outputs["bins"].softmax(-1).topk(REPORTED_BINS))
-        found = np.array([decode_bins(*row)[0].quaternion for row in zip(bins, weights, strict=True)])
+        found = decode_bins(bin_quaternions()[bins], weights.astype(float))[0][:, 0]
         angles = torch.tensor(np.degrees(rotations.angle_between(found, batch["attitude"].cpu().numpy())))
         return {
             "pckh": 100.0 * (errors < 0.5),

@@ -77,6 +77,15 @@ def _grain(height: int, width: int) -> np.ndarray:
     return np.random.default_rng(0).normal(128.5, 32, (height + 64, width + 64, 3)).clip(0, 255).astype(np.uint8)
 
 
+def grainy(image: np.ndarray, deviation: float, rng: np.random.Generator) -> np.ndarray:
+    (height, width), (top, left), strength = image.shape[:2], rng.integers(64, size=2), deviation / 32
+    if not strength:
+        return image
+    return cv2.addWeighted(
+        image, 1, _grain(height, width)[top : top + height, left : left + width], strength, -128 * strength
+    )
+
+
 def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) -> np.ndarray:
     """Random colour balance, contrast, sharpness, noise and compression; at times grey, or inverted like thermal."""
     grey = rng.random() < 0.1
@@ -88,9 +97,6 @@ def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) 
     if rng.random() < 0.3:
         sharpness = rng.uniform(-1, 1.2)
         image = cv2.addWeighted(image, 1 + sharpness, cv2.GaussianBlur(image, (3, 3), 0.8), -sharpness, 0)
-    noisy, strength, (top, left) = rng.random() < 0.5, log_uniform(rng, 1, 9) / 32, rng.integers(64, size=2)
-    if noisy and Randomisation.NOISE in switches:
-        height, width = image.shape[:2]
-        grain = _grain(height, width)[top : top + height, left : left + width]
-        image = cv2.addWeighted(image, 1, grain, strength, -128 * strength)
+    noisy, deviation = rng.random() < 0.5 and Randomisation.NOISE in switches, log_uniform(rng, 1, 9)
+    image = grainy(image, deviation * noisy, rng)
     return _compress(image, rng) if rng.random() < 0.3 else image

@@ -18,7 +18,7 @@ CENTRING = crops.scaling(1, (SIDE / 2, SIDE / 2))  # takes the middle of a decoy
 def draw_decoy(cut_outs: Sequence[Path], backdrops: Backdrops, rng: np.random.Generator) -> np.ndarray:
     """(192, 192, 4) uint8 premultiplied RGBA: one of the cut-outs in any colour, or a polygon of some backdrop."""
     if cut_outs and rng.random() < 0.8:
-        pixels = _cut_out(cut_outs[rng.integers(len(cut_outs))])
+        pixels = _cut_out(cut_outs[int(rng.integers(len(cut_outs)))])
         return np.ascontiguousarray(pixels[..., [*rng.permutation(3), 3]]) if rng.random() < 0.5 else pixels
     angles = np.sort(rng.uniform(0, 2 * np.pi, rng.integers(4, 12)))
     corners = np.stack([np.cos(angles), np.sin(angles)], 1) * rng.uniform(0.5, 1, (len(angles), 1))

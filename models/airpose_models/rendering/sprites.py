@@ -19,7 +19,7 @@ from airpose_models.rendering.meshes import Mesh, MeshFolder
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches, stream
 from airpose_models.rendering.rasteriser import Rasteriser, UploadedMesh
 from airpose_models.rendering.surfaces import surface_map, surface_path
-from airpose_models.rendering.views import Attitudes, project, random_view
+from airpose_models.rendering.views import Attitudes, View, project, random_view
 
 _SUPERSAMPLING = 2
 _BORDER = 4  # pixels, so that blur has room
@@ -72,14 +72,19 @@ class SpriteRecipe:
 def render_sprites(recipe: SpriteRecipe, count: int, seed: int) -> Iterator[Sprite]:
     """`count` sprites, grouped by aircraft."""
     rng = np.random.default_rng(seed)
-    with closing(Rasteriser((max(recipe.bounds) + 2 * _BORDER + 1) * _SUPERSAMPLING)) as rasteriser:
-        for mesh, views in _plan(recipe, count, rng):
+    with closing(rasteriser_for(recipe)) as rasteriser:
+        for mesh, views in choose_aircraft(recipe, count, rng):
             with rasteriser.uploaded(mesh) as uploaded:
                 for view_seed in rng.integers(2**62, size=views).tolist():
-                    yield _render(rasteriser, uploaded, mesh, recipe, view_seed)
+                    view = random_view(view_seed, recipe.switches, recipe.attitudes)
+                    yield render_sprite(rasteriser, uploaded, mesh, recipe, view, view_seed)
 
 
-def _plan(recipe: SpriteRecipe, count: int, rng: np.random.Generator) -> Iterator[tuple[Mesh, int]]:
+def rasteriser_for(recipe: SpriteRecipe) -> Rasteriser:
+    return Rasteriser((max(recipe.bounds) + 2 * _BORDER + 1) * _SUPERSAMPLING)
+
+
+def choose_aircraft(recipe: SpriteRecipe, count: int, rng: np.random.Generator) -> Iterator[tuple[Mesh, int]]:
     """Each aircraft with its number of views. Loading a mesh takes far longer than drawing it."""
     generated = count if recipe.meshes is None else round(count * recipe.generated_share)
     if recipe.meshes is not None:
@@ -94,8 +99,10 @@ def _plan(recipe: SpriteRecipe, count: int, rng: np.random.Generator) -> Iterato
         yield build_airframe(random_design(rng)), min(_VIEWS_PER_AIRFRAME, generated - start)
 
 
-def _render(rasteriser: Rasteriser, uploaded: UploadedMesh, mesh: Mesh, recipe: SpriteRecipe, seed: int) -> Sprite:
-    view = random_view(seed, recipe.switches, recipe.attitudes)
+def render_sprite(
+    rasteriser: Rasteriser, uploaded: UploadedMesh, mesh: Mesh, recipe: SpriteRecipe, view: View, seed: int
+) -> Sprite:
+    """The seed chooses the light and the paint."""
     plane_box = boxes.bounding(project(view.to_camera(mesh.vertices / mesh.extent)))
     focal_px = (recipe.bounds / (plane_box[2:] - plane_box[:2])).min()
     sprite_from_plane = crops.scaling(focal_px, plane_box[:2], (_BORDER, _BORDER))

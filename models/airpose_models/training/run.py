@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -16,6 +17,8 @@ from airpose_models.rendering.datasets import write_dataset
 from airpose_models.rendering.sprites import SpriteRecipe, render_sprites
 from airpose_models.training import team
 from airpose_models.training.self_training import with_model_labels
+from airpose_models.training.teacher import Teacher
+from airpose_models.training.terms import check_ancestry, permitted
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role
 
@@ -37,6 +40,7 @@ class DataPaths:
     teacher: Path | None = None  # a bundle, or the word `shipped`
     unlabelled: Sequence[Path] = ()
     decoys: Sequence[Path] = ()
+    teacher_turns: int = 1
 
 
 def train_run(
@@ -44,6 +48,7 @@ def train_run(
 ) -> None:
     torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
     logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier weights that a trunk leaves out
+    check_ancestry(preset, roles, options.start_from, data.teacher)
     with team.assembled(options.device):
         with team.leader_first():
             sources = _gather(preset, data, options, display)
@@ -52,13 +57,15 @@ def train_run(
 
 
 def _gather(preset: Preset, data: DataPaths, options: TrainingOptions, display: Progress) -> Sources:
-    sources = Sources.read(
-        data.sprites or [_generated_sprites(preset, options, display)], data.backgrounds, data.photos, data.decoys
+    backgrounds, photos, unlabelled = (
+        permitted(preset, own) for own in (data.backgrounds, data.photos, data.unlabelled)
     )
+    sprites = data.sprites or [_generated_sprites(preset, options, display)]
+    sources = Sources.read(sprites, backgrounds, photos, data.decoys)
     if data.teacher is None:
         return sources
-    bundle = None if data.teacher == Path("shipped") else data.teacher
-    return with_model_labels(sources, bundle, data.unlabelled, options.run, display)
+    teacher = partial(Teacher, None if data.teacher == Path("shipped") else data.teacher, data.teacher_turns)
+    return with_model_labels(sources, teacher, unlabelled, options.run, display)
 
 
 def _generated_sprites(preset: Preset, options: TrainingOptions, display: Progress) -> Path:

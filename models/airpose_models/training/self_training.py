@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from airpose import Estimator
 from airpose.images import image_files
 from airpose_models.data.label_files import LABELS_NAME, read_labels, write_labels
 from airpose_models.data.labels import LabelledImage
@@ -17,10 +16,10 @@ from airpose_models.training.teacher import Teacher
 
 
 def with_model_labels(
-    sources: Sources, bundle: Path | None, unlabelled: Sequence[Path], run: Path, display: Progress
+    sources: Sources, make_teacher: Callable[[], Teacher], unlabelled: Sequence[Path], run: Path, display: Progress
 ) -> Sources:
     """Boxes for the unlabelled photos, poses for boxes that have none, and the detector's mistakes as lookalikes."""
-    teacher = cache(lambda: Teacher(Estimator(bundle)))  # a resumed run needs none
+    teacher = cache(make_teacher)  # a resumed run needs none
 
     def stored(
         name: str, label: Callable[[Teacher, LabelledImage], LabelledImage], images: Iterable[LabelledImage]

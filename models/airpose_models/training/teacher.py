@@ -3,18 +3,24 @@
 import math
 from dataclasses import replace
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from airpose import Estimator, Options, boxes, crops, detection, rotations
 from airpose.airframe_fit import fit_airframe
+from airpose.frames import Frame
+from airpose.jobs import Job
 from airpose.keypoints import MIRROR_ORDER
-from airpose.poses import Pose
-from airpose_models.data.labels import AircraftLabel, PointState, mirror_and_turn
+from airpose.orientation import least_squares_quaternion
+from airpose.poses import Poses
+from airpose_models.data.labels import AircraftLabel, PointState
 
-_TURNS = np.radians([-7, 0, 7])
+_TURN_STEP = math.radians(7)
 _MIN_SIDE_PX = 160  # below this, every view tends to make the same mistake, and their agreement proves nothing
 _AGREEMENT = math.radians(15)
+_AGREEING_SHARE = 0.8
+_VIEW_SIDE_PX = 640
 _COARSE_AGREEMENT = math.radians(40)
 _MAX_REPAIRS = 3
 _SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.15
@@ -23,8 +29,10 @@ _SHAPELESS_TRUST = 0.3
 
 
 class Teacher:
-    def __init__(self, estimator: Estimator) -> None:
-        self._estimator = estimator
+    def __init__(self, bundle: Path | None = None, turns: int = 1) -> None:
+        """Each aircraft is seen level and at `turns` angles to either side, each of them also mirrored."""
+        self._estimator = Estimator(bundle, detector_scale=2)
+        self._views = list(product((False, True), _TURN_STEP * np.arange(-turns, turns + 1)))
 
     def find_boxes(self, photo: np.ndarray) -> list[AircraftLabel]:
         """Every aircraft of the photo; or none if one is in doubt, since a missed one would be taught as background."""
@@ -34,12 +42,9 @@ class Teacher:
 
     def find_lookalikes(self, photo: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> list[AircraftLabel]:
         """The detector's wrong proposals: all of them in a photo without aircraft, and otherwise shapeless clutter."""
-        width, height = self._estimator.bundle.manifest.detector_input
         wrong = []
-        for scale in (1,) if aircraft else (1, 2):
-            [proposals] = detection.propose(
-                self._estimator.backend, [photo], [_LOOKALIKE_SCORE], (scale * width, scale * height)
-            )
+        for size in self._estimator.detector_sizes[: 1 if aircraft else 2]:
+            [proposals] = detection.propose(self._estimator.backend, [Frame(photo)], [_LOOKALIKE_SCORE], size)
             wrong += [
                 box
                 for box, _ in proposals[:_MAX_LOOKALIKES]
@@ -53,58 +58,57 @@ class Teacher:
         if boxes.iou(labelled, box).max() > 0.2 or (inside & [label.loose for label in aircraft]).any():
             return False
         # Aircraft in the background often go unlabelled, so only what shows no keypoints is taken.
-        [[pose]] = self._estimator.find_poses([photo], [Options.checked(boxes=[box.tolist()])])
-        return bool(pose.sighting.trust.mean() < _SHAPELESS_TRUST)
+        return bool(self._estimator.find_poses([_job(photo, box)]).trust.mean() < _SHAPELESS_TRUST)
 
     def add_pose(self, photo: np.ndarray, label: AircraftLabel) -> AircraftLabel | None:
         """The label with keypoints and an attitude, or None if the views disagree or no airframe has that shape."""
         side = (label.box[2:] - label.box[:2]).max()
         if side < _MIN_SIDE_PX:
             return None
-        views, all_flags, poses = zip(*self._views(photo, label), strict=True)
-        attitudes = np.array([view.attitude for view in views])
-        agreeing = rotations.angle_between(attitudes[:, None], attitudes) < _AGREEMENT
+        seen = self._look(photo, label)
+        agreeing = rotations.angle_between(seen.attitude[:, None], seen.attitude) < _AGREEMENT
         typical = int(agreeing.sum(1).argmax())
-        if agreeing[typical].sum() < len(views) - 1:
+        if agreeing[typical].sum() < _AGREEING_SHARE * len(self._views):
             return None
-        points = np.median([view.points for view in views], axis=0)
-        trust, visible, present = np.mean(all_flags, axis=0).T
-        shape = self._estimator.bundle.shapes[poses[typical].sighting.outputs["size"].argmax()]
-        fit = fit_airframe(shape, points, trust, label.box, attitudes[typical])
-        misfits = fit.disputed & (present > 0.5)
-        given = label.any_attitude
-        if misfits.sum() > _MAX_REPAIRS or (
-            given is not None and rotations.angle_between(given, fit.attitude) > _COARSE_AGREEMENT
-        ):
+        points = np.median(seen.points, axis=0)
+        trust, visible, present = seen.trust.mean(0), seen.visible.mean(0), seen.present.mean(0)
+        if trust.mean() < _SHAPELESS_TRUST:
             return None
-        points[misfits] = fit.points[misfits]
+        shape = self._estimator.bundle.shapes[[seen.size.mean(0).argmax()]]
+        start = least_squares_quaternion(seen.attitude[None], agreeing[[typical]])
+        [attitude], [fitted], [disputed] = fit_airframe(shape, points[None], trust[None], label.box[None], start)
+        misfits, given = disputed & (present > 0.5), label.any_attitude
+        if misfits.sum() > _MAX_REPAIRS:
+            return None
+        if given is not None and rotations.angle_between(given, attitude) > _COARSE_AGREEMENT:
+            return None
+        points[misfits] = fitted[misfits]
         conditions = [present < 0.1, present < 0.9, visible > 0.5]
         states = np.select(
             conditions, [PointState.ABSENT, PointState.UNLABELLED, PointState.VISIBLE], PointState.HIDDEN
         )
         return replace(
-            label, points=points, states=states, attitude=fit.attitude if label.attitude is None else label.attitude
+            label, points=points, states=states, attitude=attitude if label.attitude is None else label.attitude
         )
 
-    def _views(self, photo: np.ndarray, label: AircraftLabel) -> list[tuple[AircraftLabel, np.ndarray, Pose]]:
-        """From each mirror and turn, brought back to the photo: the label, and (14, 3) trust, visible and present."""
-        extent = label.box[2:] - label.box[:2]
-        scale = min(1.0, 400 / extent.max())
-        size = (math.ceil(1.7 * scale * extent.max()),) * 2
-        centring = crops.scaling(scale, (label.box[:2] + label.box[2:]) / 2)
-        found = []
-        for mirror, turn in product((False, True), _TURNS):
-            view_from_photo = crops.scaling(1, target=np.divide(size, 2)) @ mirror_and_turn(mirror, turn) @ centring
-            box = label.moved(view_from_photo, label.rough_outline()).box
-            view = crops.warp(photo, view_from_photo, size)
-            [[pose]] = self._estimator.find_poses([view], [Options.checked(boxes=[box.tolist()])])
-            seen = AircraftLabel(box, pose.sighting.points, attitude=pose.attitude)
-            flags = np.column_stack([pose.sighting.trust, pose.sighting.outputs["keypoints"][:, 3:]])
-            found.append(
-                (
-                    seen.moved(np.linalg.inv(view_from_photo), box.reshape(2, 2)),
-                    flags[MIRROR_ORDER] if mirror else flags,
-                    pose,
-                )
-            )
-        return found
+    def _look(self, photo: np.ndarray, label: AircraftLabel) -> Poses:
+        """A row for each mirror and turn, with its points, their flags and its attitude brought back to the photo."""
+        scale = min(1.0, _VIEW_SIDE_PX / boxes.long_side(label.box))
+        size = (math.ceil(1.7 * scale * boxes.long_side(label.box)),) * 2
+        centring, placing = crops.scaling(scale, boxes.centre(label.box)), crops.scaling(1, target=np.divide(size, 2))
+        transforms = [placing @ crops.mirror_and_turn(*view) @ centring for view in self._views]
+        jobs = [
+            _job(crops.warp(photo, each, size), label.moved(each, label.rough_outline()).box) for each in transforms
+        ]
+        seen = self._estimator.find_poses(jobs)
+        for row, (transform, (mirror, _)) in enumerate(zip(transforms, self._views, strict=True)):
+            in_view = AircraftLabel(label.box, seen.points[row], attitude=seen.attitude[row])
+            in_photo = in_view.moved(np.linalg.inv(transform), in_view.points)
+            seen.points[row], seen.attitude[row] = in_photo.points, in_photo.attitude
+            for flags in (seen.trust, seen.visible, seen.present) if mirror else ():
+                flags[row] = flags[row, MIRROR_ORDER]
+        return seen
+
+
+def _job(image: np.ndarray, box: np.ndarray) -> Job:
+    return Job(Frame(image), Options.checked(boxes=[box]))

@@ -18,7 +18,7 @@ from airpose.files import replacing
 from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
-from airpose_models.preset import Preset, Schedule
+from airpose_models.preset import Preset, Schedule, is_built_in
 from airpose_models.training import team
 from airpose_models.training.batches import Samples, batches
 from airpose_models.training.optimiser import make_optimisers
@@ -43,11 +43,21 @@ def rate_share(progress: float, schedule: Schedule) -> float:
     return max(0.0, min(1.0, 0.02 + progress / max(schedule.warmup_share, 1e-9), (1 - progress) / schedule.decay_share))
 
 
+def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
+    """A run keeps the settings that it started with, also when a release changes the built-in preset of that name."""
+    stored = read_weights(run, role)[1]
+    if getattr(stored, role) == getattr(given, role) or (stored.name == given.name and is_built_in(given)):
+        return stored
+    raise TrainingInputError(f"{run} was started with other {role} settings; use a new folder")
+
+
 class Trainer:
     def __init__(self, preset: Preset, role: Role, sources: Sources, options: TrainingOptions) -> None:
+        self._checkpoint = options.run / f"{role}.checkpoint.pt"
+        resuming = self._checkpoint.exists()
+        preset = _resumed_preset(preset, role, options.run) if resuming else preset
         self._preset, self._role, self._options = preset, role, options
         self._schedule: Schedule = getattr(preset, role).schedule
-        self._checkpoint = options.run / f"{role}.checkpoint.pt"
         self.samples: Samples = (
             PoseSamples(sources, preset.pose) if role is Role.POSE else DetectorSamples(sources, preset.detector)
         )
@@ -55,7 +65,6 @@ class Trainer:
         self.step, self._seconds = 0, 0.0
 
         torch.manual_seed(options.seed)
-        resuming = self._checkpoint.exists()
         needs_pretrained = options.start_from is None or (role is Role.POSE and preset.pose.guide is not None)
         self.network = build_network(preset, role, download=not resuming and needs_pretrained)
         self.network.to(options.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -127,10 +136,6 @@ class Trainer:
             torch.save(state, partial)
 
     def _resume(self) -> None:
-        if getattr(read_weights(self._options.run, self._role)[1], self._role) != getattr(self._preset, self._role):
-            raise TrainingInputError(
-                f"{self._options.run} was started with other {self._role} settings; use a new folder"
-            )
         state = torch.load(self._checkpoint, map_location=self._options.device, weights_only=True)
         self._load(state["network"], self._checkpoint)
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):

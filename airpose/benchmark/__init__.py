@@ -1,0 +1,1 @@
+"""What `airpose bench` times."""
