@@ -1,35 +1,67 @@
-"""A synchronous client that returns the same typed result as `airpose.Estimator`."""
+"""The synchronous client. It returns the same typed results, and raises the same errors, as `airpose.Estimator`."""
 
+import json
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from datetime import datetime
 from typing import Any, Self
 
-import cv2
 import httpx
-import numpy as np
+from websockets.sync.client import ClientConnection, connect
 
-from airpose import AirPoseError, Options, Result
-from airpose.errors import InvalidRequestError
-from airpose.images import ImageSource, load_image, read_encoded
+from airpose import AirPoseError, Result
+from airpose.images import ImageSource
+from airpose.results import LiveResult
+from airpose_client import protocol
 
 
 class Client:
     """>>> result = Client("http://localhost:8000").predict("photo.jpg")"""
 
-    def __init__(self, url: str = "http://localhost:8000", api_key: str | None = None, timeout_s: float = 60) -> None:
-        headers = {b"Authorization": f"Bearer {api_key}".encode()} if api_key else {}
-        self._http = httpx.Client(base_url=url, headers=headers, timeout=timeout_s)
+    def __init__(
+        self, url: str = protocol.DEFAULT_URL, api_key: str | None = None, timeout_s: float = 60, retries: int = 3
+    ) -> None:
+        """A prediction is tried `retries` more times if the service is overloaded or out of reach."""
+        self._headers, self._timeout_s, self._retries = protocol.headers(api_key), timeout_s, retries
+        self._http = httpx.Client(base_url=url, headers=httpx.Headers(self._headers, "latin-1"), timeout=timeout_s)
 
     def predict(self, image: ImageSource, **options: Any) -> Result:
         """Takes what `Estimator.predict` takes. A refusal raises `AirPoseError`, with its `status` and `code`."""
-        checked = Options.checked(**options)
-        if checked.boxes == []:
-            raise InvalidRequestError("the service needs at least one box; leave `boxes` out to detect aircraft")
-        query = checked.model_dump(exclude={"boxes"}, exclude_none=True)
-        query["box"] = [",".join(map(str, box)) for box in checked.boxes or ()]
-        response = self._http.post("/v1/predict", params=query, content=_encoded(image))
-        if response.headers.get("content-type") == "application/problem+json":
-            problem = response.json()
-            raise AirPoseError.of(problem["detail"], problem["status"], problem["code"])
-        return Result.model_validate_json(response.raise_for_status().content)
+        return Result.model_validate_json(self._send(protocol.predict_call(image, options)).content)
+
+    def predict_batch(self, images: Iterable[ImageSource], **options: Any) -> list[Result | AirPoseError]:
+        """In one request. An image that the service refuses gives its error in its place."""
+        return protocol.batch_outcomes(self._send(protocol.batch_call(images, options)))
+
+    def events(self, stream: str | None = None) -> Iterator[LiveResult]:
+        """The tracked results of every stream, or of one, until the service stops."""
+        with self._http.stream(**protocol.events_call(stream, self._http.timeout)) as response:
+            if response.is_error:
+                response.read()
+            yield from filter(None, map(protocol.event_result, protocol.checked(response).iter_lines()))
+
+    @contextmanager
+    def stream(self, name: str, fps: float | None = None, **options: Any) -> Iterator["Stream"]:
+        """Frames are timed by their `captured_at`, or else by `fps`, or else by their arrival."""
+        url = protocol.stream_url(self._http.base_url, name, fps, options)
+        with ExitStack() as stack:
+            with protocol.explaining_refusal():
+                socket = stack.enter_context(
+                    connect(url, additional_headers=self._headers, open_timeout=self._timeout_s)
+                )
+            yield Stream(socket, self._timeout_s)
+
+    def _send(self, call: protocol.Call) -> httpx.Response:
+        for attempt in range(self._retries):
+            try:
+                response = self._http.request(**call)
+            except protocol.RETRIED_ERRORS:
+                response = None
+            if (wait_s := protocol.retry_wait_s(response, attempt)) is None and response is not None:
+                return protocol.checked(response)
+            time.sleep(wait_s or 0)
+        return protocol.checked(self._http.request(**call))
 
     def close(self) -> None:
         self._http.close()
@@ -41,7 +73,19 @@ class Client:
         self.close()
 
 
-def _encoded(image: ImageSource) -> bytes:
-    if isinstance(image, np.ndarray):  # without loss, so that the result is the estimator's
-        return cv2.imencode(".png", cv2.cvtColor(load_image(image), cv2.COLOR_RGB2BGR))[1].tobytes()
-    return read_encoded(image)
+class Stream:
+    def __init__(self, socket: ClientConnection, timeout_s: float) -> None:
+        self._socket, self._timeout_s = socket, timeout_s
+
+    def track(self, image: ImageSource, captured_at: datetime | None = None, **camera: float | None) -> LiveResult:
+        """The next frame's result. `hfov_deg` and the `camera_*` angles hold until they are given again."""
+        for message in protocol.frame_messages(image, captured_at, camera):
+            self._socket.send(message)
+        replies: list[dict[str, Any]] = []
+        try:
+            while not (replies and protocol.ends_frame(replies[-1])):
+                replies.append(json.loads(self._socket.recv(self._timeout_s)))
+        except BaseException:
+            self._socket.close()  # or the late answer would pass for the next frame's
+            raise
+        return protocol.frame_result(replies)

@@ -1,81 +1,95 @@
-"""Gathers the frames of concurrent requests into batches for the estimator."""
+"""Gathers the frames of concurrent requests and streams into batches, for each of the backend's lanes."""
 
 import asyncio
 import logging
 import queue
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
+from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 
-import numpy as np
+from airpose import AirPoseError, Estimator, Result
+from airpose.jobs import Job
 
-from airpose import AirPoseError, Estimator, Options, Result
-from airpose_service.metrics import Metrics
-
-_STUCK_SECONDS = 120
+Observe = Callable[[str, float], None]  # takes `batch` and a size, or a stage and its seconds
 
 
 @dataclass
-class _Job:
-    frame: np.ndarray
-    options: Options
+class _Entry:
+    job: Job
     answer: Future[Result] = field(default_factory=Future)
     queued_at: float = field(default_factory=time.perf_counter)
+    context: Context = field(default_factory=copy_context)  # for the request's id in the log
 
 
 class Batcher:
-    """A batch is whatever queued up during the last one, so a lone frame starts at once."""
+    """A batch is whatever queued up while the lanes were busy, so a lone frame starts at once."""
 
-    def __init__(self, estimator: Estimator, max_batch: int, metrics: Metrics) -> None:
-        self._estimator, self._max_batch, self._metrics = estimator, max_batch, metrics
-        self._jobs: queue.SimpleQueue[_Job] = queue.SimpleQueue()
-        self._busy_since: float | None = None
-        metrics.queue_depth.set_function(self._jobs.qsize)
-        # A daemon, so that a backend that hangs cannot keep the process from ending.
-        self._worker = threading.Thread(target=self._work, name="batcher", daemon=True)
-        self._worker.start()
+    def __init__(self, estimator: Estimator, max_batch: int, stuck_after_s: float, observe: Observe) -> None:
+        self._estimator, self._stuck_after_s, self._observe = estimator, stuck_after_s, observe
+        self.max_batch = min(max_batch, estimator.backend.max_batch)
+        self._entries: queue.SimpleQueue[_Entry] = queue.SimpleQueue()
+        self._busy_since: list[float | None] = [None] * estimator.backend.lanes
+        # Daemons, so that a backend that hangs cannot keep the process from ending.
+        self._lanes = [
+            threading.Thread(target=self._work, args=[lane], name=f"lane-{lane}", daemon=True)
+            for lane in range(estimator.backend.lanes)
+        ]
+        for lane in self._lanes:
+            lane.start()
 
     @property
     def healthy(self) -> bool:
-        busy_since = self._busy_since
-        return self._worker.is_alive() and (busy_since is None or time.perf_counter() - busy_since < _STUCK_SECONDS)
+        oldest = time.perf_counter() - self._stuck_after_s
+        return all(lane.is_alive() for lane in self._lanes) and all(
+            (since or oldest) >= oldest for since in self._busy_since
+        )
 
-    async def predict(self, frame: np.ndarray, options: Options) -> Result:
+    async def predict(self, job: Job) -> Result:
         """Cancelling this drops the frame, if its batch has not started."""
-        job = _Job(frame, options)
-        self._jobs.put(job)
-        return await asyncio.wrap_future(job.answer)
+        entry = _Entry(job)
+        self._entries.put(entry)
+        return await asyncio.wrap_future(entry.answer)
 
-    def _work(self) -> None:
+    def _work(self, lane: int) -> None:
         while True:
-            self._run(self._next_batch())
+            self._busy_since[lane] = None
+            batch = self._next_batch()
+            self._busy_since[lane] = started = time.perf_counter()
+            try:
+                self._observe("batch", len(batch))
+                for entry in batch:
+                    self._observe("queue", started - entry.queued_at)
+                self._run(batch)
+            finally:  # also when this thread dies
+                while batch:
+                    if not (answer := batch.pop().answer).done():
+                        answer.set_exception(AirPoseError("inference failed; the service's log has the cause"))
 
-    def _next_batch(self) -> list[_Job]:
-        self._busy_since = None
-        batch: list[_Job] = []
-        while not batch or (len(batch) < self._max_batch and not self._jobs.empty()):
-            job = self._jobs.get()
-            if job.answer.set_running_or_notify_cancel():
-                batch.append(job)
-        self._busy_since = time.perf_counter()
-        self._metrics.batch_size.observe(len(batch))
-        for job in batch:
-            self._metrics.stage_seconds.labels("queue").observe(self._busy_since - job.queued_at)
+    def _next_batch(self) -> list[_Entry]:
+        batch: list[_Entry] = []
+        while len(batch) < self.max_batch:
+            try:
+                entry = self._entries.get(block=not batch)
+            except queue.Empty:
+                break
+            if entry.answer.set_running_or_notify_cancel():
+                batch.append(entry)
         return batch
 
-    def _run(self, batch: list[_Job]) -> None:
+    def _run(self, batch: list[_Entry]) -> None:
+        started = time.perf_counter()
         try:
-            with self._metrics.stage_seconds.labels("infer").time():
-                results = self._estimator.predict_batch([job.frame for job in batch], [job.options for job in batch])
+            results = self._estimator.run([entry.job for entry in batch])
         except Exception:
             if len(batch) == 1:
-                logging.getLogger("uvicorn.error").exception("Inference failed")
-                batch[0].answer.set_exception(AirPoseError("inference failed; the service's log has the cause"))
+                batch[0].context.run(logging.getLogger("airpose").exception, "Inference failed")
                 return
-            for job in batch:  # one by one, so that only the frame at fault fails
-                self._run([job])
+            for entry in batch:  # one by one, so that only the frame at fault fails
+                self._run([entry])
             return
-        for job, result in zip(batch, results, strict=True):
-            self._metrics.aircraft.inc(len(result.aircraft))
-            job.answer.set_result(result)
+        self._observe("infer", time.perf_counter() - started)
+        for entry, result in zip(batch, results, strict=True):
+            entry.answer.set_result(result)

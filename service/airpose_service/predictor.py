@@ -1,36 +1,37 @@
-"""One request's way through the service: admission, upload, decoding, the batcher and the deadline."""
+"""One image's way through the service: its turn, room for its pixels, the runner, and the deadline."""
 
 import asyncio
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 from starlette.requests import ClientDisconnect, Request
 
-from airpose import AirPoseError, Estimator, Options, Result
+from airpose import AirPoseError, Options, Result
 from airpose.errors import OverloadedError
-from airpose.images import load_image, read_header, size_of
+from airpose.images import read_header
+from airpose.jobs import UNGUIDED, Guidance
 from airpose_service.admission import Admission
-from airpose_service.batcher import Batcher
 from airpose_service.metrics import Metrics
+from airpose_service.runner import Runner
 from airpose_service.settings import Settings
 from airpose_service.uploads import read_images
 
 
 class Predictor:
-    def __init__(self, estimator: Estimator, settings: Settings, metrics: Metrics) -> None:
-        self.batcher = Batcher(estimator, settings.max_batch, metrics)
-        self._admission, self._deadline_s = Admission(settings.max_requests), settings.deadline_s
-        self._decoders = ThreadPoolExecutor(os.cpu_count(), "decode")
-        self._decode_seconds = metrics.stage_seconds.labels("decode")
+    def __init__(self, runner: Runner, settings: Settings, metrics: Metrics) -> None:
+        self._runner, self._metrics, self._deadline_s = runner, metrics, settings.deadline_s
+        self._admission = Admission(settings.max_requests)
+        self._turns = asyncio.Semaphore(runner.capacity)  # the rest wait undecoded, which takes far less memory
 
     async def answer(self, request: Request, options: Options, most_images: int) -> list[Result | AirPoseError]:
         """A result or an error for each image of the request, in order."""
+        self._check_alive()
         with self._admission.request() as hold:
             images = await read_images(request, hold, most_images)
-            work = asyncio.gather(*(self._predict(image, options) for image in images))
+            work = asyncio.gather(*(self._outcome(image, options) for image in images))
             # After the body, only a disconnect can come.
             hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
             try:
@@ -43,19 +44,40 @@ class Predictor:
                 work.add_done_callback(lambda finished: finished.exception())  # or asyncio logs the cancellation
             if work in done:
                 return work.result()
-            if done:
-                raise ClientDisconnect
-            raise OverloadedError(f"no result within {self._deadline_s:g} seconds; try again shortly")
+            self._metrics.dropped_frames.labels("disconnect" if done else "deadline").inc(len(images))
+            raise ClientDisconnect if done else self._too_late()
 
-    async def _predict(self, encoded: bytes, options: Options) -> Result | AirPoseError:
+    async def stream_frame(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
+        """A stream has one frame in progress at most, so it goes ahead of the requests that wait for their turn."""
+        self._check_alive()
         try:
-            async with self._admission.pixels(math.prod(read_header(encoded).size)):
-                frame = await asyncio.get_running_loop().run_in_executor(self._decoders, self._decode, encoded)
-                options.check_boxes_lie_in(size_of(frame))
-                return await self.batcher.predict(frame, options)
-        except AirPoseError as error:
-            return error.with_traceback(None)  # the traceback would tie the image into a reference cycle
+            async with asyncio.timeout(self._deadline_s):
+                return await self._predict(image, options, guidance, nullcontext())
+        except TimeoutError:
+            self._metrics.dropped_frames.labels("deadline").inc()
+            raise self._too_late() from None
 
-    def _decode(self, encoded: bytes) -> np.ndarray:
-        with self._decode_seconds.time():
-            return load_image(encoded)
+    async def _outcome(self, encoded: bytes, options: Options) -> Result | AirPoseError:
+        try:
+            return await self._predict(encoded, options, UNGUIDED, self._turns)
+        except AirPoseError as error:
+            return error.detached()
+
+    async def _predict(
+        self, image: bytes | np.ndarray, options: Options, guidance: Guidance, turn: AbstractAsyncContextManager[None]
+    ) -> Result:
+        pixels = math.prod(read_header(image).size) if isinstance(image, bytes) else 0
+        started = time.perf_counter()
+        with self._metrics.queue_depth.track_inprogress():
+            async with turn, self._admission.pixels(pixels):
+                self._metrics.observe("admit", time.perf_counter() - started)
+                result = await self._runner.predict(image, options, guidance)
+        self._metrics.aircraft.inc(len(result.aircraft))
+        return result
+
+    def _check_alive(self) -> None:
+        if not self._runner.alive:
+            raise AirPoseError.of("inference has stopped or is stuck", 503, "unhealthy")
+
+    def _too_late(self) -> OverloadedError:
+        return OverloadedError(f"no result within {self._deadline_s:g} seconds; try again shortly")

@@ -3,7 +3,7 @@
 from http import HTTPStatus
 
 from fastapi import FastAPI, Request
-from fastapi.exceptions import RequestValidationError
+from fastapi.exceptions import RequestValidationError, WebSocketRequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
@@ -17,7 +17,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 def _as_airpose_error(error: Exception) -> AirPoseError:
     if isinstance(error, AirPoseError):
         return error
-    if isinstance(error, RequestValidationError):
+    if isinstance(error, RequestValidationError | WebSocketRequestValidationError):
         return InvalidRequestError(describe_invalid(error.errors()))
     if isinstance(error, ClientDisconnect):
         return AirPoseError.of("the client hung up", 400, "client_disconnected")
@@ -33,5 +33,12 @@ async def _respond(_: Request, error: Exception) -> JSONResponse:
 
 
 def install_problem_handlers(app: FastAPI) -> None:
-    for kind in (AirPoseError, RequestValidationError, ClientDisconnect, HTTPException, Exception):
+    for kind in (
+        AirPoseError,
+        RequestValidationError,
+        WebSocketRequestValidationError,
+        ClientDisconnect,
+        HTTPException,
+        Exception,
+    ):
         app.add_exception_handler(kind, _respond)

@@ -11,7 +11,7 @@ from airpose.images import MAX_BYTES, check_byte_count
 
 FIELD = "image"
 MAX_BATCH_IMAGES = 256
-_UPLOAD_SECONDS = 300
+_UPLOAD_SECONDS, _SILENCE_SECONDS = 300, 20
 
 
 class _InMemoryParser(MultiPartParser):
@@ -24,10 +24,14 @@ async def read_images(request: Request, hold: Callable[[int], None], most: int) 
     try:
         async with asyncio.timeout(_UPLOAD_SECONDS):
             if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+                if most > 1:
+                    raise InvalidRequestError(f"send a multipart body, with a file in a field '{FIELD}' for each image")
                 return [b"".join([piece async for piece in _pieces(request, hold)])]
             images = await _read_fields(request, hold)
     except TimeoutError as error:
-        raise SlowUploadError(f"the upload did not finish in {_UPLOAD_SECONDS} seconds") from error
+        raise SlowUploadError(
+            f"the upload took over {_UPLOAD_SECONDS} seconds, or paused for {_SILENCE_SECONDS}"
+        ) from error
     if len(images) > most == 1:
         raise InvalidRequestError(f"this call takes one image, not {len(images)}; send several to /v1/predict/batch")
     if len(images) > most:
@@ -36,8 +40,11 @@ async def read_images(request: Request, hold: Callable[[int], None], most: int) 
 
 
 async def _pieces(request: Request, hold: Callable[[int], None]) -> AsyncGenerator[bytes]:
-    total = 0
-    async for piece in request.stream():
+    total, pieces = 0, request.stream()
+    while True:
+        async with asyncio.timeout(_SILENCE_SECONDS):  # or idle connections could hold every place
+            if (piece := await anext(pieces, None)) is None:
+                return
         total += len(piece)
         check_byte_count(total)
         hold(len(piece))

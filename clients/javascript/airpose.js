@@ -1,0 +1,1 @@
+../../service/airpose_service/dashboard/airpose.js
