@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import typer
-from peer import Peer, export_peer
 
 from airpose import Estimator
 from airpose.backends.batching import chunks
-from airpose.backends.onnx_runtime import usable_cores
 from airpose.images import image_files
+from airpose.parallel import usable_cores
+from peer import PEER_SIZE, Peer, export_peer
 
-_PEER_SIZE = (640, 448)
 _TURN = 20  # photos that one contestant runs in a row, so that drift in the machine's speed hits all alike
 
 
@@ -26,7 +25,7 @@ def main(photos: Path, count: int = 300, model: Path | None = None) -> None:
     for threads in sorted({1, usable_cores()}):
         estimator = Estimator(model, "onnxruntime-cpu", threads)
         contestants: dict[str, Callable[[bytes], object]] = {"AirPose": estimator.predict}
-        for width, height in (_PEER_SIZE, estimator.bundle.manifest.detector_input):
+        for width, height in (PEER_SIZE, estimator.bundle.manifest.detector_input):
             graph = export_peer(Path(sys.prefix) / "peer", (width, height))
             contestants[f"YOLO26n-pose at {width}x{height}"] = Peer(graph, threads).predict
         times = _race(contestants, encoded)

@@ -8,28 +8,41 @@ from typing import Any
 import cv2
 import numpy as np
 import onnxruntime
-import yaml
 
-from airpose.keypoints import KEYPOINTS
+PEER_SIZE = (640, 448)
+
+
+def build_peer(folder: Path) -> Any:
+    """One class, 14 keypoints."""
+    import yaml
+    from ultralytics import YOLO
+    from ultralytics.nn.tasks import yaml_model_load
+
+    folder.mkdir(parents=True, exist_ok=True)
+    definition = folder / "yolo26n-pose.yaml"
+    definition.write_text(yaml.safe_dump(yaml_model_load(definition.name) | {"nc": 1, "kpt_shape": [14, 3]}))
+    model = YOLO(str(definition), task="pose")
+    _fit_batch_norms(model.model)
+    return model
 
 
 def export_peer(folder: Path, size: tuple[int, int]) -> Path:
-    """A simplified graph of a fixed (width, height), which ONNX Runtime runs fastest. One class, 14 keypoints."""
+    """A simplified graph of a fixed (width, height), which ONNX Runtime runs fastest."""
     graph = folder / f"peer-{size[0]}x{size[1]}.onnx"
     if not graph.exists():
-        folder.mkdir(parents=True, exist_ok=True)
-        with redirect_stdout(sys.stderr), chdir(folder):  # it exports to the working folder
-            from ultralytics import YOLO
-            from ultralytics.nn.tasks import yaml_model_load
-
-            definition = folder / "yolo26n-pose.yaml"
-            definition.write_text(
-                yaml.safe_dump(yaml_model_load(definition.name) | {"nc": 1, "kpt_shape": [len(KEYPOINTS), 3]})
-            )
-            model = YOLO(str(definition), task="pose")
-            _fit_batch_norms(model.model)
-            Path(model.export(format="onnx", imgsz=size[::-1], simplify=True, device="cpu")).rename(graph)
+        with redirect_stdout(sys.stderr):
+            model = build_peer(folder)
+            with chdir(folder):  # it exports to the working folder
+                Path(model.export(format="onnx", imgsz=size[::-1], simplify=True, device="cpu")).rename(graph)
     return graph
+
+
+def letterboxed(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    scale = min(size[0] / image.shape[1], size[1] / image.shape[0])
+    width, height = round(image.shape[1] * scale), round(image.shape[0] * scale)
+    canvas = np.full((size[1], size[0], 3), 114, np.uint8)
+    canvas[:height, :width] = cv2.resize(image, (width, height))
+    return canvas
 
 
 def _fit_batch_norms(network: Any) -> None:
@@ -55,9 +68,6 @@ class Peer:
 
     def predict(self, encoded: bytes) -> np.ndarray:
         image = np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB))
-        scale = min(self._width / image.shape[1], self._height / image.shape[0])
-        width, height = round(image.shape[1] * scale), round(image.shape[0] * scale)
-        canvas = np.full((self._height, self._width, 3), 114, np.uint8)
-        canvas[:height, :width] = cv2.resize(image, (width, height))
+        canvas = letterboxed(image, (self._width, self._height))
         blob = np.multiply(canvas.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
         return self._session.run(None, {"images": blob})[0]

@@ -21,8 +21,8 @@ def attitude_error_deg(seed, outliers):
     points[rng.choice(14, outliers, replace=False)] += 80
     axis = rng.normal(size=3)
     start = rotations.compose(rotations.canonical([1, *axis / np.linalg.norm(axis) * np.tan(np.radians(5))]), truth)
-    fit = fit_airframe(SHAPES[SIZE_CLASSES.index(mesh.size)], points, trust, box, start)
-    return np.degrees(rotations.angle_between(fit.attitude, truth))
+    fit = fit_airframe(SHAPES[[SIZE_CLASSES.index(mesh.size)]], points[None], trust[None], box[None], start[None])
+    return np.degrees(rotations.angle_between(fit.attitude[0], truth))
 
 
 @pytest.mark.parametrize("outliers", [0, 2])
@@ -31,13 +31,13 @@ def test_the_fit_corrects_a_rough_attitude(outliers):
 
 
 def test_without_trusted_points_the_attitude_stands():
-    start = rotations.from_euler([1, 0.2, 0.1])
-    fit = fit_airframe(SHAPES[0], np.zeros((14, 2)), np.zeros(14), np.array([0, 0, 50, 20.0]), start)
+    start = rotations.from_euler([[1, 0.2, 0.1]])
+    fit = fit_airframe(SHAPES[:1], np.zeros((1, 14, 2)), np.zeros((1, 14)), np.array([[0, 0, 50, 20.0]]), start)
     assert fit.attitude == pytest.approx(start)
     assert np.isfinite(fit.points).all()
 
 
 def test_every_shape_is_symmetric():
-    for shape in SHAPES:
+    for shape in (SHAPES[row] for row in range(len(SIZE_CLASSES))):
         for landmarks in (shape.mean, *shape.components):
             assert landmarks[MIRROR_ORDER] * [1, -1, 1] == pytest.approx(landmarks, abs=1e-6)

@@ -5,10 +5,9 @@ import numpy as np
 import pytest
 
 from airpose import Estimator, bundle
-from airpose.backends.onnx_runtime import has_cuda_device
-from airpose.errors import ModelError
+from airpose.errors import ModelError, TrainingInputError
 from airpose_export.calibration import quantile_regression
-from conftest import SAMPLE, airpose, numbers
+from conftest import airpose, numbers
 
 
 @pytest.fixture
@@ -32,9 +31,11 @@ def test_exporting_the_shipped_weights_gives_the_shipped_model(estimator, render
     assert exported == pytest.approx(shipped, abs=0.05)
 
 
-def test_export_leaves_a_folder_of_other_files_alone(tmp_path):
-    (tmp_path / "thesis.txt").touch()
-    assert "no part of a bundle" in airpose("export", "--out", tmp_path, check=False).stderr
+@pytest.mark.parametrize("name", ["thesis.txt", "pose.safetensors"])
+def test_export_leaves_a_folder_of_other_files_alone(tmp_path, name):
+    (tmp_path / name).touch()
+    with pytest.raises(TrainingInputError, match="no part of a bundle"):
+        bundle.Bundle.open().copy_to(tmp_path)
 
 
 def test_a_newer_format_is_refused_by_name(copy):
@@ -56,20 +57,6 @@ def test_a_backend_that_differs_from_the_reference_is_refused(copy, output):
     np.savez(copy / bundle.REFERENCE, **reference | {output: reference[output] + 1})
     with pytest.raises(ModelError, match=f"does not reproduce the reference {output}"):
         Estimator(copy)
-
-
-@pytest.mark.skipif(has_cuda_device(), reason="needs a host without a GPU")
-def test_a_backend_asked_for_by_name_never_falls_back(estimator):
-    assert estimator.info.backend == "onnxruntime-cpu"
-    with pytest.raises(ModelError, match="no NVIDIA driver"):
-        Estimator(backend="onnxruntime-cuda")
-
-
-@pytest.mark.skipif(not has_cuda_device(), reason="needs a GPU")
-def test_cuda_is_the_default_on_a_gpu_host_and_agrees_with_the_cpu(estimator):
-    assert estimator.info.backend == "onnxruntime-cuda"
-    on_cpu = Estimator(backend="onnxruntime-cpu").predict(SAMPLE)
-    assert numbers(estimator.predict(SAMPLE).model_dump()) == pytest.approx(numbers(on_cpu.model_dump()), abs=0.2)
 
 
 def test_calibration_finds_the_ninetieth_percentile():

@@ -3,7 +3,6 @@ import pytest
 from hypothesis import given
 
 from airpose import boxes, crops
-from airpose_models.data.labels import mirror_and_turn
 from strategies import generators
 
 
@@ -15,7 +14,9 @@ def test_a_spot_lands_where_the_transform_says(rng):
     image = np.dstack([np.outer(profiles[1], profiles[0]) * 255 + 0.5] * 3).astype(np.uint8)
     target = rng.uniform(60, 68, 2)
     transform = (
-        crops.scaling(1, target=target) @ mirror_and_turn(rng.random() < 0.5, rng.normal()) @ crops.scaling(scale, spot)
+        crops.scaling(1, target=target)
+        @ crops.mirror_and_turn(rng.random() < 0.5, rng.normal())
+        @ crops.scaling(scale, spot)
     )
     warped = crops.warp(image, transform, (128, 128), (0, 0, 0))[..., 0]
     found = [np.average(np.arange(128) + 0.5, weights=warped.sum(axis)) for axis in (0, 1)]

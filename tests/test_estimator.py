@@ -92,7 +92,12 @@ def test_a_speck_is_uncertain(estimator, renders):
 def test_a_higher_detector_scale_finds_far_aircraft_and_keeps_near_ones(estimator):
     frame = cv2.copyMakeBorder(load_image(SAMPLE), 0, 5000, 0, 9000, cv2.BORDER_CONSTANT, value=(150, 180, 215))
     sharper = Estimator(detector_scale=4)
-    assert len(sharper.predict(frame).aircraft) > len(estimator.predict(frame).aircraft)
+    truth = np.array([aircraft.box.xyxy for aircraft in estimator.predict(SAMPLE).aircraft])
+    plain, sharp = (
+        sum(boxes.iou(truth, np.array(aircraft.box.xyxy)).max() > 0.7 for aircraft in model.predict(frame).aircraft)
+        for model in (estimator, sharper)
+    )
+    assert plain < sharp == 3
     assert len(sharper.predict(SAMPLE).aircraft) == 3
 
 

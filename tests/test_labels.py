@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from airpose import boxes, rotations
+from airpose import boxes, crops, rotations
 from airpose.errors import TrainingInputError
 from airpose_models.data.label_files import read_labels, write_labels
-from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState, mirror_and_turn
+from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.rendering.airframe_designs import random_design
 from airpose_models.rendering.airframes import build_airframe
 from strategies import generators, quaternions
@@ -23,7 +23,7 @@ def projected(attitude):
 @given(quaternions, generators)
 def test_a_mirror_and_a_turn_keep_the_attitude_true_to_the_points(attitude, rng):
     label = AircraftLabel(boxes.bounding(projected(attitude)), projected(attitude), attitude=attitude)
-    moved = label.moved(mirror_and_turn(rng.random() < 0.5, rng.uniform(-4, 4)), label.points)
+    moved = label.moved(crops.mirror_and_turn(rng.random() < 0.5, rng.uniform(-4, 4)), label.points)
     assert moved.points == pytest.approx(projected(moved.attitude))
 
 

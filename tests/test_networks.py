@@ -48,7 +48,8 @@ def test_the_soft_target_decodes_to_its_attitude():
     batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1)}
     logits = fitted(torch.zeros(1, 32**3), lambda logits: head.losses(logits, batch)["attitude"], steps=150)
     weights, bins = logits[0].softmax(0).topk(384)
-    assert np.degrees(rotations.angle_between(decode_bins(bins.numpy(), weights.numpy())[0].quaternion, truth)) < 1
+    peaks, _ = decode_bins(bin_quaternions()[bins.numpy()][None], weights.double().numpy()[None])
+    assert np.degrees(rotations.angle_between(peaks[0, 0], truth)) < 1
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,19 @@ def test_each_variant_gives_a_heatmap_a_stage_and_uses_all_its_weights(changes):
     outputs = network(torch.randint(256, (2, 128, 192, 3), dtype=torch.uint8), torch.zeros(2))
     assert len(outputs["stages"]) == settings.hourglass_stages
     assert (outputs["stages"][-1].shape[2:], outputs["bins"].shape) == ((32, 48), (2, 32**3))
-    sum(outputs[name].sum() for name in ("size", "bins", "visible", "present")).add(
+    sum(outputs[name].sum() for name in ("size", "bins", "visible", "present", "surface")).add(
         outputs["stages"][-1].sum()
     ).backward()
     assert [name for name, weight in network.named_parameters() if weight.requires_grad and weight.grad is None] == []
+
+
+def test_a_guide_remembers_its_frozen_blocks_and_trains_its_last_ones():
+    settings = load_preset("airpose-teacher").pose
+    guide = settings.guide.model_copy(update={"input_size": (56, 42), "blocks": 2, "tuned_blocks": 1})
+    network, runs = PoseNetwork(settings.model_copy(update={"guide": guide})), []
+    network.guide.body.blocks[0].register_forward_hook(lambda _, inputs, __: runs.append(len(inputs[0])))
+    crops = torch.randint(256, (3, 256, 384, 3), dtype=torch.uint8)
+    for rows in ([0, 1], [1, 2], [2, 0]):
+        network(crops[rows], torch.zeros(2))["stages"][-1].square().sum().backward()
+    assert runs == [2, 1]
+    assert [block.mlp.fc1.weight.grad is not None for block in network.guide.body.blocks] == [False, True]

@@ -28,6 +28,12 @@ def minimise_numerically(bins, weights):
     return rotations.canonical(best.x)
 
 
+def decoded(indices, weights):
+    """One aircraft's peaks, each with its weight."""
+    [peaks], [probabilities] = decode_bins(bin_quaternions()[indices][None], weights[None])
+    return [(peak, probability) for peak, probability in zip(peaks, probabilities, strict=True) if probability]
+
+
 def degrees_between(first, second):
     return np.degrees(rotations.angle_between(first, second))
 
@@ -37,7 +43,10 @@ def assert_matches_the_minimiser(truth, rng):
     bins = bin_quaternions()[indices] * rng.choice([-1, 1], (len(indices), 1))
     # Lopsided weights part the minimiser from the plain weighted mean.
     weights = weights * rng.lognormal(0, 1.5, len(weights))
-    assert degrees_between(least_squares_quaternion(bins, weights), minimise_numerically(bins, weights)) < 0.01
+    assert (
+        degrees_between(least_squares_quaternion(bins[None], weights[None])[0], minimise_numerically(bins, weights))
+        < 0.01
+    )
 
 
 @settings(max_examples=25)
@@ -50,21 +59,23 @@ def test_the_decoder_minimises_the_papers_cost_with_bins_of_either_sign(truth, r
 def test_the_decoder_crosses_the_seams(angles_deg):
     truth = rotations.from_euler(np.radians(angles_deg))
     assert_matches_the_minimiser(truth, np.random.default_rng(0))
-    [peak] = decode_bins(*soft_bins(truth))
-    assert degrees_between(peak.quaternion, truth) < (4 if angles_deg[1] > 80 else 1.5)
+    [(peak, _)] = decoded(*soft_bins(truth))
+    assert degrees_between(peak, truth) < (4 if angles_deg[1] > 80 else 1.5)
 
 
 def test_a_single_bin_decodes_to_itself():
-    [peak] = decode_bins(np.array([1234]), np.array([1.0]))
-    assert degrees_between(peak.quaternion, bin_quaternions()[1234]) < 1e-4
+    [(peak, _)] = decoded(np.array([1234]), np.array([1.0]))
+    assert degrees_between(peak, bin_quaternions()[1234]) < 1e-4
 
 
 @pytest.mark.parametrize(("rival_share", "peaks"), [(0.05, 1), (0.3, 2)])
 def test_a_far_peak_does_not_drag_the_answer(rival_share, peaks):
     truth, rival = rotations.from_euler(np.radians([[60, 5, 20], [120, 5, -20]]))
     (indices, weights), (rival_indices, rival_weights) = soft_bins(truth), soft_bins(rival)
-    found = decode_bins(np.r_[indices, rival_indices], np.r_[weights * (1 - rival_share), rival_weights * rival_share])
+    found = decoded(np.r_[indices, rival_indices], np.r_[weights * (1 - rival_share), rival_weights * rival_share])
     assert len(found) == peaks
-    for peak, expected, share in zip(found, (truth, rival), (1 - rival_share, rival_share), strict=False):
-        assert degrees_between(peak.quaternion, expected) < 1
-        assert peak.probability == pytest.approx(share, abs=0.02)
+    for (peak, probability), expected, share in zip(
+        found, (truth, rival), (1 - rival_share, rival_share), strict=False
+    ):
+        assert degrees_between(peak, expected) < 1
+        assert probability == pytest.approx(share, abs=0.02)

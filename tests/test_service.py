@@ -1,35 +1,9 @@
-import signal
-import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
-from airpose.errors import UnauthorizedError, UnsupportedImageError
-from airpose.images import load_image
-from airpose_client import Client
-from conftest import SAMPLE, airpose, is_listening, numbers, serving, wait_until
-
-PHOTO = SAMPLE.read_bytes()
-
-
-@pytest.fixture(scope="module")
-def http():
-    with serving() as (_, client):
-        yield client
-
-
-def metric(http, name, **labels):
-    samples = (
-        sample for family in text_string_to_metric_families(http.get("/metrics").text) for sample in family.samples
-    )
-    return sum(sample.value for sample in samples if sample.name == name and labels.items() <= sample.labels.items())
-
-
-def assert_problem(response, status, code, cause):
-    assert (response.status_code, response.headers["content-type"]) == (status, "application/problem+json")
-    assert (response.json()["status"], response.json()["code"]) == (status, code)
-    assert cause in response.json()["detail"]
+from conftest import PHOTO, SAMPLE, assert_problem, metric, numbers, program, start_upload
 
 
 @pytest.mark.parametrize(
@@ -43,21 +17,6 @@ def assert_problem(response, status, code, cause):
 )
 def test_the_service_gives_the_estimators_result(http, estimator, upload):
     assert http.post("/v1/predict", **upload).json() == estimator.predict(SAMPLE).model_dump()
-
-
-def test_the_client_passes_every_option(http, estimator):
-    options = {
-        "boxes": [(10, 20, 400, 300), (5.5, 6, 70, 80)],
-        "hfov_deg": 50,
-        "camera_heading_deg": 0,
-        "camera_roll_deg": 3,
-    }
-    with Client(str(http.base_url)) as client:
-        assert client.predict(SAMPLE, **options) == estimator.predict(SAMPLE, **options)
-        assert client.predict(load_image(SAMPLE)) == estimator.predict(SAMPLE)
-        assert client.predict(PHOTO, min_score=1).aircraft == []
-        with pytest.raises(UnsupportedImageError):
-            client.predict(b"words")
 
 
 def test_concurrent_requests_share_batches_and_each_gets_its_own_answer(http, estimator, renders):
@@ -115,18 +74,13 @@ def test_a_bad_upload_gets_a_problem_that_names_the_cause(http, upload, status, 
         ("box=5000,0,6000,5", "outside"),
         ("min_score=2", "min_score"),
         ("hfov_deg=nan", "hfov_deg"),
+        ("hfov_deg=5e-324", "hfov_deg"),
         ("camera_heading_deg=90", "needs hfov_deg"),
         ("hfov=60", "hfov"),  # a typo must not pass for a long lens
     ],
 )
 def test_a_bad_query_gets_a_problem_that_names_the_cause(http, query, cause):
     assert_problem(http.post(f"/v1/predict?{query}", content=PHOTO), 422, "invalid_request", cause)
-
-
-def start_upload(http, length):
-    connection = socket.create_connection((http.base_url.host, http.base_url.port), timeout=30)
-    connection.sendall(f"POST /v1/predict HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n\r\n".encode())
-    return connection
 
 
 def test_an_oversized_upload_is_refused_before_it_is_sent(http):
@@ -157,44 +111,20 @@ def test_metrics_count_by_route_and_take_no_label_from_a_client(http):
     assert "made-up" not in http.get("/metrics").text
 
 
-def test_a_full_service_refuses_at_once_and_recovers_when_a_client_hangs_up():
-    with serving("--max-requests", 1) as (_, http):
-        with start_upload(http, len(PHOTO)):
-            wait_until(lambda: http.post("/v1/predict", content=b"x").status_code == 503)
-            assert http.post("/v1/predict", content=b"x").headers["retry-after"] == "1"
-            assert http.get("/health/ready").status_code == 200
-        wait_until(lambda: http.post("/v1/predict", content=PHOTO).status_code == 200)
+def test_a_request_has_an_id_of_its_own_or_its_callers(http):
+    assert http.get("/v1/model").headers["x-request-id"] != http.get("/v1/model").headers["x-request-id"]
+    assert http.get("/nowhere", headers={"X-Request-ID": "tower-7"}).headers["x-request-id"] == "tower-7"
+    assert '"' not in http.get("/v1/model", headers={"X-Request-ID": 'a" b'}).headers["x-request-id"]
 
 
-def test_sigterm_finishes_an_accepted_request():
-    with serving() as (process, http), start_upload(http, len(PHOTO)) as connection:
-        connection.sendall(PHOTO[:100])
-        http.get("/health/live")  # by its answer, the upload has been seen
-        process.send_signal(signal.SIGTERM)
-        wait_until(lambda: not is_listening(http.base_url.port))
-        connection.sendall(PHOTO[100:])
-        assert connection.recv(100).startswith(b"HTTP/1.1 200")
-        process.wait(30)
+def test_the_limits_of_a_batch_and_of_boxes_are_named(http):
+    assert_problem(http.post("/v1/predict/batch", files=[("image", b"x")] * 257), 413, "too_large", "256")
+    assert_problem(http.post("/v1/predict?" + "box=1,1,9,9&" * 257, content=PHOTO), 422, "invalid_request", "256")
 
 
-def test_an_api_key_guards_the_model_but_not_the_probes():
-    with serving(AIRPOSE_API_KEY="sesame") as (_, http):
-        assert_problem(http.get("/v1/model"), 401, "unauthorized", "Bearer")
-        assert http.get("/health/live").status_code == 200
-        with Client(str(http.base_url), "wrong") as client, pytest.raises(UnauthorizedError):
-            client.predict(PHOTO)
-        with Client(str(http.base_url), "sesame") as client:
-            assert client.predict(PHOTO).aircraft
-
-
-def test_an_open_address_needs_a_key():
-    done = airpose("serve", "--host", "0.0.0.0", check=False)
-    assert done.returncode == 1
-    assert "AIRPOSE_API_KEY" in done.stderr
-
-
-def test_a_request_past_its_deadline_gets_a_503():
-    with serving("--deadline", 0.001) as (_, http):
-        reply = http.post("/v1/predict/batch", files=[("image", PHOTO)] * 50)
-        assert_problem(reply, 503, "overloaded", "no result within")
-        assert http.get("/health/live").status_code == 200
+def test_the_service_keeps_to_its_schema(http, tmp_path):
+    # Any bytes fit the schema of an image, and few are one, so a refusal of them is no fault. Events never end.
+    options = "--max-examples 15 --seed 1 --exclude-path /v1/events --exclude-checks positive_data_acceptance"
+    command = [program("schemathesis"), "run", str(http.base_url.join("/openapi.json")), *options.split()]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stdout

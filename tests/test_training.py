@@ -3,22 +3,27 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from rich.progress import Progress
+from safetensors.torch import save_file
 
 from airpose import rotations
 from airpose.errors import TrainingInputError
-from airpose.images import load_image
+from airpose.images import load_image, save_image
+from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import read_labels, write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage
+from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import PRESETS, load_preset
 from airpose_models.training.batches import batches
 from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
+from airpose_models.training.terms import check_ancestry, permitted
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role, read_weights
 from conftest import CLEAN_ENVIRONMENT, airpose, free_port
@@ -57,7 +62,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(preset, sources,
     unbroken, broken = (TrainingOptions(tmp_path / name, seed=5, steps=4) for name in ("unbroken", "broken"))
     Trainer(preset, role, sources, unbroken).run(QUIET)
     first = Trainer(preset, role, sources, broken)
-    for _, batch in zip(range(2), batches(first.samples, getattr(preset, role).schedule.batch, 5, 0, 0), strict=False):
+    for _, batch in zip(range(2), batches(first.samples, getattr(preset, role).schedule, 5, 0, 0), strict=False):
         first.train_step(batch)
     first.save()
     Trainer(preset, role, sources, broken).run(QUIET)
@@ -67,7 +72,9 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(preset, sources,
 @pytest.mark.parametrize("role", Role)
 def test_a_network_learns_a_batch(preset, sources, tmp_path, role):
     trainer = Trainer(preset, role, sources, TrainingOptions(tmp_path, steps=40))
-    batch = next(iter(batches(trainer.samples, 4, 1, 0, 0)))
+    batch = next(
+        iter(batches(trainer.samples, getattr(preset, role).schedule.model_copy(update={"batch": 4}), 1, 0, 0))
+    )
     losses = [sum(trainer.train_step(batch).values()) for _ in range(40)]
     assert losses[-1] < 0.6 * losses[0]
 
@@ -83,6 +90,35 @@ def test_a_run_is_not_resumed_with_other_settings(preset, sources, tmp_path):
     changed = preset.model_copy(update={"pose": preset.pose.model_copy(update={"photo_share": 0.9})})
     with pytest.raises(TrainingInputError, match="other pose settings"):
         Trainer(changed, Role.POSE, sources, TrainingOptions(tmp_path))
+
+
+def test_a_run_of_release_0_1_resumes_under_the_built_in_presets_name(sources, tmp_path):
+    today = load_preset("airpose-s")
+    pose = today.pose.model_copy(update={"surface_head": False, "pooled_orientation": False, "photo_share": 0.2})
+    Trainer(
+        today.model_copy(update={"pose": pose}),
+        Role.POSE,
+        sources,
+        TrainingOptions(tmp_path, start_from=Path("shipped")),
+    ).save()
+    tensors, stored = read_weights(tmp_path, Role.POSE)
+    metadata = {"format_version": "1", "preset": stored.model_dump_json(exclude_defaults=True)}  # as it lacked them
+    save_file({name: tensor.clone() for name, tensor in tensors.items()}, tmp_path / "pose.safetensors", metadata)
+    resumed = Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path))
+    assert resumed.network.settings == pose
+    assert torch.equal(resumed.network.present.weight, tensors["present.weight"])
+
+
+def test_the_commercial_preset_takes_only_its_own_sets_and_nothing_from_the_shipped_model(tmp_path):
+    commercial = load_preset("airpose-commercial")
+    for name in ("sky-opensky", "aerial-ucmerced"):
+        (tmp_path / name).mkdir()
+    assert permitted(commercial, [tmp_path]) == [tmp_path / "sky-opensky"]
+    with pytest.raises(TrainingInputError, match="none of the sets"):
+        permitted(commercial, [tmp_path / "aerial-ucmerced"])
+    for start_from, teacher in [(Path("shipped"), None), (None, Path("shipped"))]:
+        with pytest.raises(TrainingInputError, match="may not learn from airpose-s"):
+            check_ancestry(commercial, [Role.POSE], start_from, teacher)
 
 
 def test_the_command_trains_with_no_data_and_validates_on_given_photos(preset_file, renders, tmp_path):
@@ -112,6 +148,34 @@ def test_a_typo_in_a_preset_is_named(preset_file, tmp_path):
         load_preset(str(tmp_path / "typo.toml"))
 
 
+def test_a_preset_may_extend_a_built_in_one_and_drop_parts_of_the_shipped_weights(sources, tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "airpose-s"\n[pose]\nsurface_head = false\nschedule.batch = 2')
+    mine, base = load_preset(str(tmp_path / "mine.toml")), load_preset("airpose-s")
+    assert (mine.pose.schedule.batch, mine.pose.schedule.head_rate) == (2, base.pose.schedule.head_rate)
+    trainer = Trainer(mine, Role.POSE, sources, TrainingOptions(tmp_path, start_from=Path("shipped")))
+    assert trainer.network.surface is None
+    assert torch.equal(trainer.network.present.weight, read_weights(Path("shipped"), Role.POSE)[0]["present.weight"])
+
+
+def test_surface_targets_agree_with_the_keypoints_through_mirrors_and_turns(preset, sources):
+    samples, rng, sides = PoseSamples(sources, preset.pose), np.random.default_rng(0), []
+    for sample in (samples.draw(rng) for _ in range(150)):
+        for name, axis, sign in (("nose", 0, 1), ("left_wing_tip", 1, -1), ("right_wing_tip", 1, 1)):
+            column, row = (sample["points"][KEYPOINTS.index(name)] // 8).astype(int).clip(0, (23, 15))
+            if sample["visible"][KEYPOINTS.index(name)] == 1 and sample["surface"][3, row, column] > 0.1:
+                sides.append(sign * sample["surface"][axis, row, column])
+    assert len(sides) > 100
+    assert np.percentile(sides, 10) > 0.1
+
+
+def test_decoys_are_pasted_and_one_without_transparency_is_named(preset, sprites, tmp_path):
+    save_image(tmp_path / "kite.png", np.full((30, 40, 3), 255, np.uint8))
+    with pytest.raises(TrainingInputError, match=r"kite\.png"):
+        Sources.read([sprites], [], [], [tmp_path]).decoy(np.random.default_rng(0))
+    save_image(tmp_path / "kite.png", np.full((30, 40, 4), 255, np.uint8))
+    assert (Sources.read([sprites], [], [], [tmp_path]).decoy(np.random.default_rng(0))[96, 96] == 255).all()
+
+
 def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(sprites, renders, tmp_path):
     photos = [replace(image, path=tmp_path / image.path.name) for image in renders[:12]]
     for photo, image in zip(photos, renders, strict=False):
@@ -121,20 +185,19 @@ def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(
         [replace(photo, split="val") for photo in photos[:4]]
         + [LabelledImage(photos[4].path, (AircraftLabel(photos[4].aircraft[0].box),))],
     )
-    shipped_teacher = None
-    sources = with_model_labels(
-        Sources.read([sprites], [], [tmp_path]), shipped_teacher, [tmp_path], tmp_path / "run", QUIET
-    )
+    sources = with_model_labels(Sources.read([sprites], [], [tmp_path]), Teacher, [tmp_path], tmp_path / "run", QUIET)
     trained_on = {
-        image.path for images in sources.photo_sets + sources.model_poses + sources.lookalikes for image in images
+        image.path
+        for images in sources.photo_sets + sources.model_poses + [sources.lookalikes, sources.clutter]
+        for image in images
     }
     assert len(trained_on) >= 4
     assert trained_on <= {photo.path for photo in photos[4:]}
     assert read_labels(tmp_path / "run/model-labelled/poses-2")
 
 
-def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(estimator, renders):
-    teacher, errors = Teacher(estimator), []
+def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(renders):
+    teacher, errors = Teacher(), []
     for image in renders[:24]:
         [truth] = image.aircraft
         if label := teacher.add_pose(load_image(image.path), AircraftLabel(truth.box)):
@@ -145,7 +208,7 @@ def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(estimator, rend
     assert teacher.add_pose(noise, AircraftLabel(np.array([40, 40, 260, 160.0]))) is None
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.gpu
 def test_training_runs_on_cuda(preset_file, tmp_path):
     airpose("train", "--preset", preset_file, "--steps", 3, "--device", "cuda", "--out", tmp_path)
     assert all(tensor.isfinite().all() for role in Role for tensor in read_weights(tmp_path, role)[0].values())
