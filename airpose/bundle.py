@@ -82,6 +82,11 @@ class Bundle:
         return Bundle.open(out)
 
 
+def folder_named(name: Path) -> Path:
+    """In training and export, the word `shipped` stands for the bundle that comes with the package."""
+    return SHIPPED if name == Path("shipped") else name
+
+
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """A folder to write a bundle in. It replaces the one in `out` when the block ends without an error."""

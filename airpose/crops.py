@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from airpose import boxes
+
 Size = tuple[int, int]
 
 PADDING = (114, 114, 114)
@@ -49,14 +51,14 @@ def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
     return np.minimum(scale, scale.min(-1, keepdims=True) * max_stretch)
 
 
-def crop_scales(boxes: np.ndarray, size: Size) -> np.ndarray:
+def crop_scales(box: np.ndarray, size: Size) -> np.ndarray:
     """(..., 2): the factors in x and y at which the pose network's input shows each of the boxes (..., 4)."""
-    return _fit(np.maximum(boxes[..., 2:] - boxes[..., :2], 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
+    return _fit(np.maximum(box[..., 2:] - box[..., :2], 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
 
 
 def crop_from_image(box: np.ndarray, size: Size) -> np.ndarray:
     """The transform that centres a box and its margin in the pose network's input."""
-    return scaling(crop_scales(box, size), (box[:2] + box[2:]) / 2, np.divide(size, 2))
+    return scaling(crop_scales(box, size), boxes.centre(box), np.divide(size, 2))
 
 
 def canvas_from_image(image_size: Size, size: Size) -> np.ndarray:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from airpose import rotations
+from airpose import boxes, rotations
 from airpose.keypoints import SKELETON
 from airpose.results import Result, TrackedAircraft
 
@@ -48,7 +48,7 @@ def draw_aircraft(
         radius, outline = (2 * pen + 1) << _SUBPIXEL_BITS, cv2.FILLED if visible else pen
         cv2.circle(canvas, _fixed(place), radius, _colour(name), outline, cv2.LINE_AA, _SUBPIXEL_BITS)
     if attitude is not None:
-        length = min(0.12 * (box[2:] - box[:2]).max(), 40 * pen)
+        length = min(0.12 * boxes.long_side(box), 40 * pen)
         origin = np.array([box[0] + length, box[3] - length])
         for axis, colour in zip(rotations.to_matrix(attitude).T, _AXES, strict=True):
             tip = _fixed(origin + length * axis[1:])

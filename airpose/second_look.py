@@ -28,9 +28,9 @@ def look_again(backend: Backend, jobs: Sequence[Job], seen: Sightings, input_siz
     rows = np.flatnonzero(doubtful & (seen.is_aircraft > 0.5) & ~tracked)
     if not len(rows):
         return seen
-    for name, values in vars(
-        _merged(seen[rows], _mirrored(backend, jobs, seen[rows], first[rows], input_size))
-    ).items():
+    in_doubt = seen[rows]
+    merged = _merged(in_doubt, _mirrored(backend, jobs, in_doubt, first[rows], input_size))
+    for name, values in vars(merged).items():
         getattr(seen, name)[rows] = values
     return seen
 

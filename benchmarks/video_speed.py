@@ -4,7 +4,6 @@ Usage: python benchmarks/video_speed.py VIDEO_720P [--mediamtx PATH --minutes 10
 """
 
 import json
-import socket
 import sys
 import tempfile
 import time
@@ -19,7 +18,7 @@ import psutil
 import typer
 
 from airpose import Estimator, Options
-from airpose.benchmark.measures import serving, timed
+from airpose.benchmark.measures import free_port, serving, timed
 from airpose.results import LiveResult
 from airpose.tracking import Tracker
 from airpose.video import track_video
@@ -53,8 +52,7 @@ def _track(estimator: Estimator, frames: list[np.ndarray]) -> None:
 
 
 def _live(video: Path, mediamtx: str, minutes: float, cameras: int) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     names, ages, memory = [f"camera-{number}" for number in range(cameras)], [], dict[int, int]()
     with rtsp_cameras(mediamtx, port, video, names, "viewer:secret") as urls, tempfile.TemporaryDirectory() as folder:
         settings = Path(folder, "cameras.toml")

@@ -14,6 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from airpose import Estimator
 from airpose.backends.gpu import find_gpu
+from airpose.benchmark.measures import free_port
 from airpose.images import load_image
 from airpose.video.writing import video_writer
 from airpose_models.data.label_files import read_labels
@@ -57,11 +58,6 @@ def airpose(*arguments, check=True, cwd=None):
     assert not check or done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def wait_until(condition, seconds=60):

@@ -79,6 +79,11 @@ def peak_memory(pid: int) -> Iterator[Callable[[], float]]:
         watcher.join()
 
 
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
 class Server(NamedTuple):
     port: int
     pid: int
@@ -90,8 +95,7 @@ def serving(
     command: Sequence[str], ready_path: str = "/health/ready", env: dict[str, str] | None = None
 ) -> Iterator[Server]:
     """Runs `command --port PORT`, on a free port of this machine, until the block ends."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False) as http:
         started, silent = time.perf_counter(), subprocess.DEVNULL
         with subprocess.Popen([*command, "--port", str(port)], stdout=silent, stderr=silent, env=env) as process:

@@ -33,7 +33,7 @@ def export(
 
     With --meshes, the airframe fit learns its shapes from their landmarks; without, it keeps the shipped shapes.
     """
-    source = bundle.SHIPPED if run == Path("shipped") else run
+    source = bundle.folder_named(run)
     if engine:
         from airpose.backends import engines
         from airpose.backends.replay import networks_of

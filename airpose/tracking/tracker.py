@@ -19,8 +19,7 @@ _FOLLOWED_SCORE = 1.0  # stands in for the detector's, so a track needs less of 
 _FORGET_S = 2.0
 _MAX_CLOCK_JITTER_S = 0.5
 _MAX_PAN = 0.35  # of the frame's diagonal
-_CONFIRMED = 1.0  # evidence: each detection in a row adds its lead over `min_score`, as a share of this:
-_SURE_LEAD = 0.25
+_CONFIRMED = 0.25  # the sum of the leads over `min_score`, of detections in a row
 
 
 class Tracker:
@@ -73,7 +72,7 @@ class Tracker:
                     continue
                 self._tracks.append(owner := Track(aircraft, time_s))
             filtered = owner.see(aircraft, time_s)
-            owner.evidence += (aircraft.score - options.min_score) / _SURE_LEAD
+            owner.evidence += aircraft.score - options.min_score
             if owner.id is None and owner.evidence >= _CONFIRMED:
                 owner.id = next(self._ids)
             if owner.id is not None:

@@ -68,7 +68,7 @@ class DetectorSamples:
         elif rng.random() < 0.3:
             scale *= rng.uniform(1, 1.25)
         spare = self._size - extent * scale
-        aimed = rng.uniform(0.15, 0.85, 2) * self._size - (focus[:2] + focus[2:]) / 2 * scale
+        aimed = rng.uniform(0.15, 0.85, 2) * self._size - boxes.centre(focus) * scale
         corner = spare * rng.random(2) if inset else aimed.clip(np.minimum(spare, 0), 0)
         filled = np.array(self._size) if inset else np.minimum(corner + extent * scale, self._size)
         transform = crops.scaling(scale, target=corner)
@@ -97,7 +97,7 @@ class DetectorSamples:
             else log_uniform(rng, _MIN_SIDE / extent.max(), 0.55 * largest)
         )
         inset = np.minimum(extent * scale * (0.2 if rng.random() < 0.2 else 0.5), filled / 2)
-        transform = crops.scaling(scale, (box[:2] + box[2:]) / 2, rng.uniform(inset, filled - inset)) @ turn
+        transform = crops.scaling(scale, boxes.centre(box), rng.uniform(inset, filled - inset)) @ turn
         outline = crops.apply(transform, sprite.outline)
         outline = outline[((outline >= 0) & (outline <= filled)).all(1)]
         if len(outline) < len(sprite.outline) / 3:
@@ -134,7 +134,7 @@ def _sample(scene: np.ndarray, labels: list[AircraftLabel], filled: crops.Size) 
         if shown == 0:
             continue
         (x, y), (sigma_x, sigma_y) = (
-            (box[:2] + box[2:]) / 2 / STRIDE,
+            boxes.centre(box) / STRIDE,
             np.maximum((box[2:] - box[:2]) / STRIDE * _SIGMA_SHARE, 0.45),
         )
         bump = np.outer(np.exp(-0.5 * ((rows - y) / sigma_y) ** 2), np.exp(-0.5 * ((columns - x) / sigma_x) ** 2))

@@ -55,7 +55,7 @@ class AircraftLabel:
 
     def rough_outline(self) -> np.ndarray:
         """(N, 2) points that fill the box and turn about as the aircraft would: an ellipse, and the keypoints."""
-        centre, reach = (self.box[:2] + self.box[2:]) / 2, (self.box[2:] - self.box[:2]) / 2
+        centre, reach = boxes.centre(self.box), (self.box[2:] - self.box[:2]) / 2
         return np.vstack([centre + reach * _CIRCLE, self.points[self.placed].clip(self.box[:2], self.box[2:])])
 
     def moved(self, similarity: np.ndarray, outline: np.ndarray) -> "AircraftLabel":

@@ -34,6 +34,7 @@ def _has_only_boxes(image: LabelledImage) -> bool:
 class PoseSamples:
     def __init__(self, sources: Sources, settings: PoseSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.crop_size
+        self._cells = [side // SURFACE_STRIDE for side in settings.input_size]
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
         posed = [[image for image in images if image.has_points] for images in sources.photo_sets + sources.model_poses]
@@ -70,12 +71,12 @@ class PoseSamples:
         return samples
 
     def _sample(self, crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
-        columns, rows = (side // SURFACE_STRIDE for side in self._settings.input_size)
+        columns, rows = self._cells
         return _targets(crop, transform, aircraft) | {"surface": np.zeros((4, rows, columns), np.float32)}
 
     def _surface(self, sprite: Sprite, crop_from_sprite: np.ndarray, frame: np.ndarray) -> Sample:
         """The surface head's targets. `frame` is the part of the crop that shows the scene."""
-        columns, rows = (side // SURFACE_STRIDE for side in self._settings.input_size)
+        columns, rows = self._cells
         cells_from_crop = crops.scaling(columns / self._size[0])
         mapped = sprite.surface is not None
         source = sprite.pixels if sprite.surface is None else sprite.surface
@@ -116,7 +117,7 @@ class PoseSamples:
         if rng.random() < 0.15:  # a neighbour, further away
             shift = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2) * (label.box[2:] - label.box[:2])
             other = self._sources.sprite(rng)
-            centre = (label.box[:2] + label.box[2:]) / 2
+            centre = boxes.centre(label.box)
             placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
             compositing.paste(crop, other.pixels, transform @ placing, rng, ALL_ON)
         if rng.random() < 0.2:

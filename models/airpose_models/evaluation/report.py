@@ -8,7 +8,7 @@ from html import escape
 import cv2
 import numpy as np
 
-from airpose import crops, rotations
+from airpose import boxes, crops, rotations
 from airpose.drawing import draw_aircraft
 from airpose.images import load_image
 from airpose.keypoints import KEYPOINTS
@@ -65,7 +65,7 @@ def _view(label: AircraftLabel) -> str | None:
 
 
 def _pixel_band(label: AircraftLabel) -> str:
-    lower = 2 ** int(np.log2(max((label.box[2:] - label.box[:2]).max(), 1)))
+    lower = 2 ** int(np.log2(np.maximum(boxes.long_side(label.box), 1)))
     return f"{lower:5} to {2 * lower} px"
 
 
@@ -132,7 +132,7 @@ def _badness(pair: Match) -> float:
 
 def _drawn(image: LabelledImage, pair: Match) -> str:
     box = pair.label.box
-    transform = crops.scaling((_TILE / (1.3 * (box[2:] - box[:2]))).min(), (box[:2] + box[2:]) / 2, np.divide(_TILE, 2))
+    transform = crops.scaling((_TILE / (1.3 * (box[2:] - box[:2]))).min(), boxes.centre(box), np.divide(_TILE, 2))
     tile = crops.warp(load_image(image.path), transform, _TILE)
     caption = "missed"
     if found := pair.found:

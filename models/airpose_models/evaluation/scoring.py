@@ -63,7 +63,7 @@ def match(image: LabelledImage, found: Sequence[Aircraft]) -> list[Match]:
 def _overlap(label: AircraftLabel, box: np.ndarray) -> float:
     if not label.loose:
         return float(boxes.iou(label.box, box))
-    centre, width_ratio = (box[:2] + box[2:]) / 2, (box[2] - box[0]) / (label.box[2] - label.box[0])
+    centre, width_ratio = boxes.centre(box), (box[2] - box[0]) / (label.box[2] - label.box[0])
     return float(((label.box[:2] < centre) & (centre < label.box[2:])).all() and 0.25 < width_ratio < 2)
 
 

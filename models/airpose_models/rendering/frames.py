@@ -42,7 +42,7 @@ def render_crops(recipe: FrameRecipe, count: int, seed: int) -> Iterator[Picture
     for sprite in _sprites(recipe, count, seed):
         box, scale = sprite.label.box, _scale(sprite, recipe, rng)
         width, height = np.ceil((box[2:] - box[:2]) * scale * (1 + 2 * crops.CROP_MARGIN)).astype(int).tolist()
-        transform = crops.scaling(scale, (box[:2] + box[2:]) / 2, (width / 2, height / 2))
+        transform = crops.scaling(scale, boxes.centre(box), (width / 2, height / 2))
         yield compose(recipe, (width, height), [sprite], [transform], rng)
 
 
@@ -78,7 +78,7 @@ def _scale(sprite: Sprite, recipe: FrameRecipe, rng: np.random.Generator) -> flo
     side = log_uniform(rng, *recipe.span)
     if Randomisation.CAMERA_DISTANCE not in recipe.sprites.switches:
         side = sum(recipe.span) / 2
-    return side / (sprite.label.box[2:] - sprite.label.box[:2]).max()
+    return side / boxes.long_side(sprite.label.box)
 
 
 def _place(sprite: Sprite, recipe: FrameRecipe, taken: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -124,7 +124,7 @@ def render_sprite(
     points = crops.apply(sprite_from_plane, project(landmarks))
     seen = _unobstructed(depth, points * _SUPERSAMPLING, landmarks[:, 0])
     states = np.select([absent, seen], [PointState.ABSENT, PointState.VISIBLE], PointState.HIDDEN)
-    sight_from_camera = rotations.inverse(rotations.camera_from_sight([1, *(plane_box[:2] + plane_box[2:]) / 2]))
+    sight_from_camera = rotations.inverse(rotations.camera_from_sight([1, *boxes.centre(plane_box)]))
     attitude = rotations.canonical(rotations.compose(sight_from_camera, view.camera_from_body))
     return Sprite(pixels, AircraftLabel(box, points, states, mesh.size, attitude), surface)
 

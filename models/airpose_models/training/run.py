@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from rich.progress import Progress
 
+from airpose.bundle import folder_named
 from airpose.errors import TrainingInputError
 from airpose_models.data.label_files import LABELS_NAME
 from airpose_models.data.sources import Sources
@@ -64,7 +65,7 @@ def _gather(preset: Preset, data: DataPaths, options: TrainingOptions, display: 
     sources = Sources.read(sprites, backgrounds, photos, data.decoys)
     if data.teacher is None:
         return sources
-    teacher = partial(Teacher, None if data.teacher == Path("shipped") else data.teacher, data.teacher_turns)
+    teacher = partial(Teacher, folder_named(data.teacher), data.teacher_turns)
     return with_model_labels(sources, teacher, unlabelled, options.run, display)
 
 

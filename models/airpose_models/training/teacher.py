@@ -62,7 +62,7 @@ class Teacher:
 
     def add_pose(self, photo: np.ndarray, label: AircraftLabel) -> AircraftLabel | None:
         """The label with keypoints and an attitude, or None if the views disagree or no airframe has that shape."""
-        side = (label.box[2:] - label.box[:2]).max()
+        side = boxes.long_side(label.box)
         if side < _MIN_SIDE_PX:
             return None
         seen = self._look(photo, label)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from airpose.bundle import Bundle
+from airpose.bundle import Bundle, folder_named
 from airpose.errors import TrainingInputError
 from airpose_models.preset import Preset
 from airpose_models.weights import Role, read_weights
@@ -30,6 +30,6 @@ def check_ancestry(preset: Preset, roles: Sequence[Role], start_from: Path | Non
     if preset.only_sets is None:
         return
     ancestors = [read_weights(start_from, role)[1].name for role in roles if start_from]
-    ancestors += [Bundle.open(None if teacher == Path("shipped") else teacher).manifest.name] if teacher else []
+    ancestors += [Bundle.open(folder_named(teacher)).manifest.name] if teacher else []
     if other := next((name for name in ancestors if not name.startswith(preset.name)), None):
         raise TrainingInputError(f"{preset.name} may not learn from {other}, which was trained on other sets")
