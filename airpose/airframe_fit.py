@@ -14,7 +14,7 @@ _STEPS = 3
 _POINT_SIGMA = 0.012  # of the box's long side, for a point with a score of 1
 _OUTLIER_SIGMAS = 2.5
 _MAX_MISFIT = 0.04  # of the box's long side
-_ATTITUDE_SIGMA = np.radians(3.5)
+_ATTITUDE_SIGMA, _START_SIGMA = np.radians([3.5, 15])
 _NEARNESS, _NEARNESS_SIGMA = 0.2, 0.15  # the aircraft's extent over its distance
 # The parameters, in order: turn (3), shift (2), log scale, nearness, then the shape's components.
 _TURN, _SHIFT, _SCALE, _NEAR, _SHAPE = slice(0, 3), slice(3, 5), 5, 6, slice(7, None)
@@ -39,9 +39,14 @@ class Fit(NamedTuple):
 
 
 def fit_airframe(
-    model: ShapeModel, points: np.ndarray, trust: np.ndarray, box: np.ndarray, attitude: np.ndarray
+    model: ShapeModel,
+    points: np.ndarray,
+    trust: np.ndarray,
+    box: np.ndarray,
+    attitude: np.ndarray,
+    attitude_is_evidence: bool = True,
 ) -> Fit:
-    """Gauss-Newton with a Cauchy loss, from `attitude` (N, 4) and with it as a prior.
+    """Gauss-Newton with a Cauchy loss, from `attitude` (N, 4). That is also a prior, a weak one if it is no evidence.
 
     `points` (N, 14, 2) and `box` (N, 4) are in pixels. `trust` (N, 14) runs from 0, which ignores a point, to 1.
     """
@@ -49,7 +54,8 @@ def fit_airframe(
         return Fit(attitude, points, trust > 0)
     centre, side = boxes.centre(box)[:, None], np.maximum(boxes.long_side(box), 1.0)[:, None, None]
     target, precision = (points - centre) / side, (trust / _POINT_SIGMA) ** 2
-    prior = np.array([*[_ATTITUDE_SIGMA**-2] * 3, 1, 1, 1, _NEARNESS_SIGMA**-2, *[1] * model.components.shape[1]])
+    attitude_sigma = _ATTITUDE_SIGMA if attitude_is_evidence else _START_SIGMA
+    prior = np.array([*[attitude_sigma**-2] * 3, 1, 1, 1, _NEARNESS_SIGMA**-2, *[1] * model.components.shape[1]])
     # Turning the model once lets the steps work on a small rotation vector about the sight frame's axes.
     shapes = _turned(np.concatenate([model.mean[:, None], model.components], axis=1), attitude)
     start = np.zeros((len(points), len(prior)))

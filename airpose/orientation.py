@@ -7,6 +7,7 @@ import numpy as np
 from airpose import rotations
 
 BINS_PER_AXIS = 32
+REPORTED_BINS = 384  # enough for two peaks
 # The cost grows as the fourth power of the angle, so bins further than this from the peak would drag the answer.
 PEAK_RADIUS = np.radians(32)
 RIVAL_DISTANCE = np.radians(40)

@@ -1,18 +1,22 @@
 """From proposed boxes to attitudes: the pose network, its orientation bins, and the airframe fit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from airpose import boxes, crops
 from airpose.airframe_fit import ShapeModel, fit_airframe
+from airpose.attitude_search import search_attitudes
 from airpose.backends.interface import Backend
 from airpose.jobs import Job, Proposal
+from airpose.keypoints import SIZE_CLASSES
 from airpose.orientation import decode_bins
 from airpose.second_look import look_again
 from airpose.sightings import Sightings, distinct, sight
 from airpose.uncertainty import doubts
+
+_USUAL_SIZE = SIZE_CLASSES.index("medium")
 
 
 @dataclass(frozen=True)
@@ -34,8 +38,12 @@ def look(
 
 
 def solve(seen: Sightings, shapes: ShapeModel) -> Poses:
+    shapes, has_bins = shapes[np.where(seen.size.any(-1), seen.size.argmax(-1), _USUAL_SIZE)], seen.bins.shape[1] > 0
+    if not has_bins:
+        bins, weights = search_attitudes(shapes.mean, seen.points, seen.trust, seen.box)
+        seen = replace(seen, bins=bins, bin_weights=weights)
     peaks, probabilities = decode_bins(seen.bins, seen.bin_weights)
-    fit = fit_airframe(shapes[seen.size.argmax(-1)], seen.points, seen.trust, seen.box, peaks[:, 0])
+    fit = fit_airframe(shapes, seen.points, seen.trust, seen.box, peaks[:, 0], attitude_is_evidence=has_bins)
     return Poses(
         **vars(seen),
         repaired_points=np.where((seen.beyond_crop | fit.disputed)[..., None], fit.points, seen.points),

@@ -35,7 +35,7 @@ def report(poses: Poses, jobs: Sequence[Job], calibration: Calibration, model: M
             {
                 "score": score,
                 "box": dict(zip(("x1", "y1", "x2", "y2"), corners[row], strict=True)),
-                "size": {"label": SIZE_CLASSES[sizes[row]], "score": size_score},
+                "size": {"label": SIZE_CLASSES[sizes[row]], "score": size_score} if size_score else None,
                 "keypoints": keypoints[row],
                 "attitude": best | {"uncertainty_deg": uncertainties[row], "alternative": alternative},
                 "world_attitude": world_fields(readings[row, 0], camera.world_from_camera(owners[row].options)),

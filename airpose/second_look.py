@@ -22,6 +22,8 @@ _RING = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(0,
 
 def look_again(backend: Backend, jobs: Sequence[Job], seen: Sightings, input_size: crops.Size) -> Sightings:
     """The sightings, with each doubtful one merged with its second look. A tracker has other frames for that."""
+    if not seen.bins.size:
+        return seen
     tracked = np.array([bool(job.guidance.followed) for job in jobs])[seen.job]
     first = heaviest(seen.bins, seen.bin_weights)
     doubtful = (_weight_near(seen, first) < _SURE_WEIGHT) & (boxes.long_side(seen.box) >= _MIN_SIDE_PX)

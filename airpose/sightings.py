@@ -10,6 +10,7 @@ from airpose import boxes, crops
 from airpose.backends.batching import run_in_batches
 from airpose.backends.interface import EMPTY_ESTIMATE, Backend, Outputs
 from airpose.jobs import Job, Proposal
+from airpose.keypoints import SIZE_CLASSES
 from airpose.orientation import bin_quaternions
 
 _MAX_OVERLAP = 0.55
@@ -22,15 +23,15 @@ class Sightings:
 
     job: np.ndarray  # (N,) indices, in rising order
     score: np.ndarray  # (N,)
-    is_aircraft: np.ndarray  # (N,) the pose network's own probability
+    is_aircraft: np.ndarray  # (N,) the pose network's own probability, if it has that head
     box: np.ndarray  # (N, 4)
-    size: np.ndarray  # (N, 3) the probability of each class
+    size: np.ndarray  # (N, 3) the probability of each class; all 0 from a model without that head
     points: np.ndarray  # (N, 14, 2)
     trust: np.ndarray  # (N, 14) how far each point may be relied on, 0 to 1
     visible: np.ndarray  # (N, 14) probabilities
     present: np.ndarray  # (N, 14) probabilities that the aircraft has the part
     beyond_crop: np.ndarray  # (N, 14) bool: the place only gives the direction
-    bins: np.ndarray  # (N, K, 4) the quaternions of the heaviest orientation bins
+    bins: np.ndarray  # (N, K, 4) the quaternions of the heaviest orientation bins; K is 0 without that head
     bin_weights: np.ndarray  # (N, K)
 
     def __getitem__(self, rows: Any) -> Self:
@@ -58,14 +59,17 @@ def sight(
 
     outputs = run_in_batches(backend.estimate, inputs(), backend.max_batch) or EMPTY_ESTIMATE
     given = np.isnan(detector_scores)
-    # The crop shows the aircraft's edges far more finely than the detector saw them.
-    limits = np.array([job.frame.size * 2 for job in jobs])[owners]
-    refined = np.clip(in_image(outputs["box"].reshape(-1, 2, 2)).reshape(-1, 4), 0, limits)
+    box = proposed
+    if "box" in outputs:  # the crop shows the aircraft's edges far more finely than the detector saw them
+        limits = np.array([job.frame.size * 2 for job in jobs])[owners]
+        refined = np.clip(in_image(outputs["box"].reshape(-1, 2, 2)).reshape(-1, 4), 0, limits)
+        box = np.where((given | (boxes.area(refined) < 1))[:, None], proposed, refined)
+    is_aircraft = outputs["score"] if "score" in outputs else np.where(given, 1, detector_scores)
     return Sightings(
         job=owners,
-        score=np.where(given, outputs["score"], np.sqrt(outputs["score"] * detector_scores)),
-        is_aircraft=outputs["score"],
-        box=np.where((given | (boxes.area(refined) < 1))[:, None], proposed, refined),
+        score=np.where(given, is_aircraft, np.sqrt(is_aircraft * detector_scores)),
+        is_aircraft=is_aircraft,
+        box=box,
         points=in_image(outputs["keypoints"][..., :2]),
         **point_fields(outputs, input_size),
     )
@@ -75,14 +79,15 @@ def point_fields(outputs: Outputs, input_size: crops.Size) -> dict[str, np.ndarr
     """The fields of `Sightings` that do not depend on where the crop lay."""
     places, (sureness, visible, present) = outputs["keypoints"][..., :2], outputs["keypoints"].transpose(2, 0, 1)[2:]
     beyond_crop = np.minimum(places, input_size - places).min(-1) < _CROP_EDGE * input_size[0]
+    no_bins = np.zeros((len(places), 0), int)
     return {
-        "size": outputs["size"],
+        "size": outputs.get("size", np.zeros((len(places), len(SIZE_CLASSES)))),
         "trust": sureness * (present > 0.5) * ~beyond_crop,
         "visible": visible,
         "present": present,
         "beyond_crop": beyond_crop,
-        "bins": bin_quaternions()[outputs["bin_indices"]],
-        "bin_weights": outputs["bin_weights"].astype(float),
+        "bins": bin_quaternions()[outputs.get("bin_indices", no_bins)],
+        "bin_weights": outputs.get("bin_weights", no_bins).astype(float),
     }
 
 

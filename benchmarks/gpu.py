@@ -12,7 +12,7 @@ import typer
 from airpose import Estimator
 from airpose.backends import BACKENDS
 from airpose.backends.batching import chunks
-from airpose.backends.interface import EMPTY_ESTIMATE, Outputs
+from airpose.backends.interface import Outputs
 from airpose.benchmark.measures import repeated
 from airpose.bundle import REFERENCE, Bundle, read_arrays
 from airpose.errors import ModelError
@@ -20,6 +20,7 @@ from airpose.images import image_files, load_image
 from peer import PEER_SIZE, build_peer, letterboxed
 
 _BATCH, _BATCHES, _SECONDS = 32, 8, 3
+_NOT_ESTIMATED = {"images", "scores", "boxes", "crops", "log_stretch"}
 
 
 class _Instant:
@@ -37,7 +38,7 @@ class _Instant:
         return {name: self._reference[name][: len(images)] for name in ("scores", "boxes")}
 
     def estimate(self, crops: np.ndarray, log_stretch: np.ndarray) -> Outputs:
-        return {name: self._reference[name][: len(crops)] for name in EMPTY_ESTIMATE}
+        return {name: self._reference[name][: len(crops)] for name in self._reference.keys() - _NOT_ESTIMATED}
 
 
 def main(photos: Path) -> None:

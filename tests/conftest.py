@@ -18,6 +18,7 @@ from airpose.benchmark.measures import free_port
 from airpose.images import load_image
 from airpose.video.writing import video_writer
 from airpose_models.data.label_files import read_labels
+from airpose_models.data.sources import Sources
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -137,6 +138,18 @@ def renders(tmp_path_factory):
     folder = tmp_path_factory.mktemp("renders")
     airpose("render", "--out", folder, "--count", 48, "--seed", 991)
     return read_labels(folder)
+
+
+@pytest.fixture(scope="session")
+def sprites(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sprites")
+    airpose("render", "--kind", "sprites", "--count", 12, "--out", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def sources(sprites):
+    return Sources.read().with_sprites([sprites])
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,11 @@ import torch
 from airpose import rotations
 from airpose.orientation import bin_quaternions, decode_bins
 from airpose_models.networks import heatmaps
-from airpose_models.networks.orientation import OrientationHead
-from airpose_models.networks.pose import PoseNetwork
+from airpose_models.networks.compact import CompactPose
+from airpose_models.networks.orientation import FourierHead, orientation_head
 from airpose_models.preset import load_preset
+
+SMALL = load_preset("airpose-ablation")
 
 
 def fitted(logits, loss, steps=300):
@@ -21,11 +23,11 @@ def fitted(logits, loss, steps=300):
     return logits.detach()
 
 
-@pytest.mark.parametrize("kind", ["cross-entropy", "l2"])
+@pytest.mark.parametrize("kind", ["cross-entropy", "l2", "mse"])
 def test_a_learnt_heatmap_decodes_to_its_point_within_a_tenth_of_a_cell(kind):
     places = 0.2 + 0.6 * torch.rand(2, 5, 2, generator=torch.Generator().manual_seed(0))
     logits = fitted(torch.zeros(2, 5, 16, 24), lambda logits: heatmaps.point_loss(logits, places, kind))
-    found = heatmaps.decode_points(heatmaps.spatial_softmax(logits))[..., :2]
+    found = heatmaps.decode_points(heatmaps.distributions(logits, kind))[..., :2]
     assert ((found - places) * torch.tensor([24, 16])).abs().max() < 0.1
 
 
@@ -36,47 +38,44 @@ def test_learnt_edge_maps_decode_to_their_box():
 
 
 def test_the_coefficients_expand_to_bins_in_the_decoders_order():
-    head, truth = OrientationHead(16), rotations.from_euler([2.0, -0.4, 1.0])
+    head, truth = FourierHead(16, SMALL.pose), rotations.from_euler([2.0, -0.4, 1.0])
     head.fisher.bias.data = torch.tensor(rotations.to_matrix(truth).ravel()).float()
-    logits = head(torch.zeros(1, 16))[0].detach().numpy()
+    logits = head(torch.zeros(1, 16))["bins"][0].detach().numpy()
     assert logits == pytest.approx(8 * (1 + 2 * np.cos(rotations.angle_between(bin_quaternions(), truth))), abs=0.01)
 
 
-def test_the_soft_target_decodes_to_its_attitude():
-    head, truth = OrientationHead(16), rotations.from_euler(np.radians([179, 12, -33]))
-    batch = {"attitude": torch.tensor(truth[None]).float(), "has_coarse_attitude": torch.zeros(1)}
-    batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1)}
-    logits = fitted(torch.zeros(1, 32**3), lambda logits: head.losses(logits, batch)["attitude"], steps=150)
-    weights, bins = logits[0].softmax(0).topk(384)
-    peaks, _ = decode_bins(bin_quaternions()[bins.numpy()][None], weights.double().numpy()[None])
-    assert np.degrees(rotations.angle_between(peaks[0, 0], truth)) < 1
-
-
 @pytest.mark.parametrize(
-    "changes",
+    ("changes", "tolerance_deg"),
     [
-        {},
-        {"fusion": ("colour",)},
-        {"fusion": ("heatmaps",), "hourglass_stages": 1},
-        {"category_attention": False, "hourglass_stages": 4},
+        ({"orientation": "free"}, 1.5),
+        ({"orientation": "regression"}, 3),
+        ({"orientation": "free", "soft_bins": False}, 9),
     ],
 )
-def test_each_variant_gives_a_heatmap_a_stage_and_uses_all_its_weights(changes):
-    settings = load_preset("airpose-s").pose.model_copy(update=changes)
-    network = PoseNetwork(settings)
-    outputs = network(torch.randint(256, (2, 128, 192, 3), dtype=torch.uint8), torch.zeros(2))
-    assert len(outputs["stages"]) == settings.hourglass_stages
-    assert (outputs["stages"][-1].shape[2:], outputs["bins"].shape) == ((32, 48), (2, 32**3))
-    sum(outputs[name].sum() for name in ("size", "bins", "visible", "present", "surface")).add(
-        outputs["stages"][-1].sum()
-    ).backward()
-    assert [name for name, weight in network.named_parameters() if weight.requires_grad and weight.grad is None] == []
+def test_each_orientation_target_decodes_to_its_attitude(changes, tolerance_deg):
+    torch.manual_seed(0)
+    head, truth = (
+        orientation_head(16, SMALL.changed({"pose": changes}).pose),
+        rotations.from_euler(np.radians([179, 12, -33])),
+    )
+    batch = {"attitude": torch.tensor(truth[None]).float(), "has_coarse_attitude": torch.zeros(1)}
+    batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1)}
+    features, optimiser = torch.randn(1, 16), torch.optim.Adam(head.parameters(), 0.01)
+    for step in range(120):
+        optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / 120)
+        optimiser.zero_grad()
+        head.losses(head(features), batch)["attitude"].backward()
+        optimiser.step()
+    weights, bins = head(features)["bins"][0].detach().softmax(0).topk(384)
+    peaks, _ = decode_bins(bin_quaternions()[bins.numpy()][None], weights.double().numpy()[None])
+    assert np.degrees(rotations.angle_between(peaks[0, 0], truth)) < tolerance_deg
+    assert (weights[0] > 0.9) == (changes.get("soft_bins") is False)
 
 
 def test_a_guide_remembers_its_frozen_blocks_and_trains_its_last_ones():
     settings = load_preset("airpose-teacher").pose
     guide = settings.guide.model_copy(update={"input_size": (56, 42), "blocks": 2, "tuned_blocks": 1})
-    network, runs = PoseNetwork(settings.model_copy(update={"guide": guide})), []
+    network, runs = CompactPose(settings.model_copy(update={"guide": guide})), []
     network.guide.body.blocks[0].register_forward_hook(lambda _, inputs, __: runs.append(len(inputs[0])))
     crops = torch.randint(256, (3, 256, 384, 3), dtype=torch.uint8)
     for rows in ([0, 1], [1, 2], [2, 0]):

@@ -20,7 +20,6 @@ from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import PRESETS, load_preset
-from airpose_models.training.batches import batches
 from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
 from airpose_models.training.terms import check_ancestry, permitted
@@ -45,24 +44,12 @@ def preset(preset_file):
     return load_preset(str(preset_file))
 
 
-@pytest.fixture(scope="module")
-def sprites(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("sprites")
-    airpose("render", "--kind", "sprites", "--count", 12, "--out", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def sources(sprites):
-    return Sources.read([sprites], [], [])
-
-
 @pytest.mark.parametrize("role", Role)
 def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(preset, sources, tmp_path, role):
     unbroken, broken = (TrainingOptions(tmp_path / name, seed=5, steps=4) for name in ("unbroken", "broken"))
     Trainer(preset, role, sources, unbroken).run(QUIET)
     first = Trainer(preset, role, sources, broken)
-    for _, batch in zip(range(2), batches(first.samples, getattr(preset, role).schedule, 5, 0, 0), strict=False):
+    for _, batch in zip(range(2), first.batches(), strict=False):
         first.train_step(batch)
     first.save()
     Trainer(preset, role, sources, broken).run(QUIET)
@@ -72,9 +59,7 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(preset, sources,
 @pytest.mark.parametrize("role", Role)
 def test_a_network_learns_a_batch(preset, sources, tmp_path, role):
     trainer = Trainer(preset, role, sources, TrainingOptions(tmp_path, steps=40))
-    batch = next(
-        iter(batches(trainer.samples, getattr(preset, role).schedule.model_copy(update={"batch": 4}), 1, 0, 0))
-    )
+    batch = {name: values[:4] for name, values in next(trainer.batches()).items()}
     losses = [sum(trainer.train_step(batch).values()) for _ in range(40)]
     assert losses[-1] < 0.6 * losses[0]
 
@@ -105,8 +90,8 @@ def test_a_run_of_release_0_1_resumes_under_the_built_in_presets_name(sources, t
     metadata = {"format_version": "1", "preset": stored.model_dump_json(exclude_defaults=True)}  # as it lacked them
     save_file({name: tensor.clone() for name, tensor in tensors.items()}, tmp_path / "pose.safetensors", metadata)
     resumed = Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path))
-    assert resumed.network.settings == pose
-    assert torch.equal(resumed.network.present.weight, tensors["present.weight"])
+    assert resumed.learner.pose.settings == pose
+    assert torch.equal(resumed.learner.pose.present.weight, tensors["present.weight"])
 
 
 def test_the_commercial_preset_takes_only_its_own_sets_and_nothing_from_the_shipped_model(tmp_path):
@@ -153,8 +138,10 @@ def test_a_preset_may_extend_a_built_in_one_and_drop_parts_of_the_shipped_weight
     mine, base = load_preset(str(tmp_path / "mine.toml")), load_preset("airpose-s")
     assert (mine.pose.schedule.batch, mine.pose.schedule.head_rate) == (2, base.pose.schedule.head_rate)
     trainer = Trainer(mine, Role.POSE, sources, TrainingOptions(tmp_path, start_from=Path("shipped")))
-    assert trainer.network.surface is None
-    assert torch.equal(trainer.network.present.weight, read_weights(Path("shipped"), Role.POSE)[0]["present.weight"])
+    assert trainer.learner.pose.surface is None
+    assert torch.equal(
+        trainer.learner.pose.present.weight, read_weights(Path("shipped"), Role.POSE)[0]["present.weight"]
+    )
 
 
 def test_surface_targets_agree_with_the_keypoints_through_mirrors_and_turns(preset, sources):
@@ -168,15 +155,15 @@ def test_surface_targets_agree_with_the_keypoints_through_mirrors_and_turns(pres
     assert np.percentile(sides, 10) > 0.1
 
 
-def test_decoys_are_pasted_and_one_without_transparency_is_named(preset, sprites, tmp_path):
+def test_decoys_are_pasted_and_one_without_transparency_is_named(tmp_path):
     save_image(tmp_path / "kite.png", np.full((30, 40, 3), 255, np.uint8))
     with pytest.raises(TrainingInputError, match=r"kite\.png"):
-        Sources.read([sprites], [], [], [tmp_path]).decoy(np.random.default_rng(0))
+        Sources.read(decoys=[tmp_path]).decoy(np.random.default_rng(0))
     save_image(tmp_path / "kite.png", np.full((30, 40, 4), 255, np.uint8))
-    assert (Sources.read([sprites], [], [], [tmp_path]).decoy(np.random.default_rng(0))[96, 96] == 255).all()
+    assert (Sources.read(decoys=[tmp_path]).decoy(np.random.default_rng(0))[96, 96] == 255).all()
 
 
-def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(sprites, renders, tmp_path):
+def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(renders, tmp_path):
     photos = [replace(image, path=tmp_path / image.path.name) for image in renders[:12]]
     for photo, image in zip(photos, renders, strict=False):
         shutil.copy(image.path, photo.path)
@@ -185,7 +172,7 @@ def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(
         [replace(photo, split="val") for photo in photos[:4]]
         + [LabelledImage(photos[4].path, (AircraftLabel(photos[4].aircraft[0].box),))],
     )
-    sources = with_model_labels(Sources.read([sprites], [], [tmp_path]), Teacher, [tmp_path], tmp_path / "run", QUIET)
+    sources = with_model_labels(Sources.read(photos=[tmp_path]), Teacher, [tmp_path], tmp_path / "run", QUIET)
     trained_on = {
         image.path
         for images in sources.photo_sets + sources.model_poses + [sources.lookalikes, sources.clutter]

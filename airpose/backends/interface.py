@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from airpose.keypoints import KEYPOINTS, SIZE_CLASSES
+from airpose.keypoints import KEYPOINTS
 
 Outputs = dict[str, np.ndarray]
 
@@ -28,14 +28,9 @@ class Backend(Protocol):
         - `keypoints` (B, 14, 5): x, y, score, and the probabilities of being visible and of existing
         - `box` (B, 4); `score` (B,), the probability of an aircraft; `size` (B, 3), that of each class
         - `bin_weights` and `bin_indices` (B, K): the heaviest orientation bins
+
+        A model gives only `keypoints` and the outputs of the heads that it has.
         """
 
 
-EMPTY_ESTIMATE: Outputs = {
-    "keypoints": np.zeros((0, len(KEYPOINTS), 5)),
-    "box": np.zeros((0, 4)),
-    "score": np.zeros(0),
-    "size": np.zeros((0, len(SIZE_CLASSES))),
-    "bin_weights": np.zeros((0, 1)),
-    "bin_indices": np.zeros((0, 1), int),
-}
+EMPTY_ESTIMATE: Outputs = {"keypoints": np.zeros((0, len(KEYPOINTS), 5))}

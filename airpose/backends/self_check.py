@@ -34,10 +34,11 @@ def differences(found: Outputs, expected: Outputs, precision: str = "fp32") -> l
         "size": probability,
         "bin_weights": bin_weight,
     }
+    limits = {name: limit for name, limit in limits.items() if name in expected}
     names = [name for name, limit in limits.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
     # Near ties may swap places in a ranking, so the best expected entry only has to be somewhere in it.
     if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= pixels).all():
         names.append("boxes")
-    if not (found["bin_indices"] == expected["bin_indices"][:, :1]).any(-1).all():
+    if "bin_indices" in expected and not (found["bin_indices"] == expected["bin_indices"][:, :1]).any(-1).all():
         names.append("bin_indices")
     return names

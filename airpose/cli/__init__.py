@@ -5,11 +5,11 @@ import sys
 import typer
 
 from airpose.backends import install_hint
-from airpose.cli import bench, doctor, evaluate, export, predict, render, serve, track, train
+from airpose.cli import add_mesh, bench, doctor, evaluate, export, predict, render, serve, study, track, train
 from airpose.errors import AirPoseError
 
 _EXTRAS = dict.fromkeys(["moderngl", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"], "train")
-_EXTRAS |= {"onnx": "train", "tensorrt": "tensorrt", "ray": "cluster"}
+_EXTRAS |= {"matplotlib": "train", "onnx": "train", "yaml": "train", "tensorrt": "tensorrt", "ray": "cluster"}
 
 app = typer.Typer(
     help="Aircraft boxes, keypoints, size class and attitude from images.",
@@ -22,7 +22,9 @@ for command in (
     predict.predict,
     track.track,
     render.render,
+    add_mesh.add_mesh,
     train.train,
+    study.study,
     evaluate.evaluate,
     export.export,
 ):

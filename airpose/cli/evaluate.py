@@ -14,7 +14,7 @@ from airpose.cli.progress import progress_bar
 
 
 def evaluate(
-    labels: Annotated[Path, Argument(exists=True, help="A labels file, or its folder.")],
+    labels: Annotated[Path, Argument(exists=True, help="Labels in any format that `train` reads.")],
     results: Annotated[
         Path | None,
         Argument(exists=True, dir_okay=False, help="From `airpose predict --json`. Default: run the model."),
@@ -31,12 +31,12 @@ def evaluate(
     detector_scale: DetectorScale = 1,
 ) -> None:
     """Score the model, or a file of results, against labels."""
-    from airpose_models.data.label_files import read_labels
+    from airpose_models.data.formats import read_photos
     from airpose_models.evaluation.predictions import mirror_agreement, predict_labelled, read_results
     from airpose_models.evaluation.report import report_page
     from airpose_models.evaluation.scoring import measure, summarise
 
-    images = [image for image in read_labels(labels) if split in (None, image.split)]
+    images = [image for image in read_photos(labels) if split in (None, image.split)]
     if not images:
         raise BadParameter(f"{labels} has no images" + (f" in the split {split!r}" if split else ""))
     if results and (true_boxes or mirror):

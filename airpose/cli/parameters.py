@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Option
 
@@ -29,6 +29,11 @@ SkipFamilies = Annotated[list[str] | None, Option(help="Leave out this family of
 Backgrounds = Annotated[
     list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos without aircraft.")
 ]
+Photos = Annotated[
+    list[Path] | None,
+    Option(exists=True, help="Labelled photos: labels.json, COCO, YOLO or PVALD. Their `val` split only validates."),
+]
+Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="`auto` takes CUDA where there is one.")]
 
 
 def options(

@@ -1,6 +1,7 @@
 """`airpose predict`."""
 
 import json
+import os
 import sys
 from itertools import count
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Annotated
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
-from typer import Argument, Exit, Option
+from typer import Argument, BadParameter, Exit, Option
 
 from airpose import AirPoseError, Estimator, Options, Result
 from airpose.cli import parameters
 from airpose.cli.parameters import Backend, CameraHeading, DetectorScale, Hfov, MinScore, Model, Threads
 from airpose.cli.progress import progress_bar
+from airpose.conversions import to_coco
 from airpose.drawing import draw_result
 from airpose.errors import InvalidRequestError
+from airpose.files import replacing
 from airpose.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
 
@@ -27,6 +30,9 @@ def predict(
     paths: Annotated[list[str], Argument(help="Image files, or folders of them.")],
     as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
     draw: Annotated[Path | None, Option(file_okay=False, help="Write each image here with its result drawn.")] = None,
+    coco: Annotated[
+        Path | None, Option(dir_okay=False, help="Write the results to this .json file as COCO keypoint pre-labels.")
+    ] = None,
     boxes: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="JSON: file name to boxes. Those files skip detection.")
     ] = None,
@@ -42,6 +48,8 @@ def predict(
 ) -> None:
     """Find the aircraft in images. A bad file costs only itself, and the exit status is then 1."""
     shared = parameters.options(min_score, hfov_deg, camera_heading_deg, camera_pitch_deg, camera_roll_deg)
+    if coco and (coco.suffix.lower() != ".json" or not coco.parent.is_dir()):
+        raise BadParameter("name a .json file to write, in a folder that exists", param_hint="--coco")
     files = [file for path in paths for file in _expand(path)]
     given = _read_boxes(boxes, files) if boxes else {}
 
@@ -56,6 +64,7 @@ def predict(
     estimator = Estimator(model, backend, threads, detector_scale)
     outcomes = estimator.predict_each([file for file, _ in good], [options for _, options in good])
     table, drawn, failed = _table(with_heading=camera_heading_deg is not None), set[Path](), False
+    results: dict[str, Result] = {}
     with progress_bar(hidden=as_json and sys.stdout.isatty()) as display:
         for file, options in display.track(checked):
             outcome = next(outcomes) if isinstance(options, Options) else options
@@ -64,11 +73,15 @@ def predict(
                 print(f"airpose: {file}: {outcome}", file=sys.stderr)
             elif draw:
                 save_image(_unused_name(draw, file, drawn), draw_result(load_image(file), outcome))
+            if coco and isinstance(outcome, Result):
+                results[file] = outcome
             if as_json:
                 fields = {"error": outcome.problem()} if isinstance(outcome, AirPoseError) else outcome.model_dump()
                 print(json.dumps({"file": file} | fields))
-            elif isinstance(outcome, Result):
+            elif isinstance(outcome, Result) and not coco:
                 _add_rows(table, file, outcome)
+    if coco:
+        _write_coco(coco, results, [Path(path) for path in paths if Path(path).is_dir()])
     if table.row_count:
         Console(width=None if sys.stdout.isatty() else 1000).print(table)
     raise Exit(int(failed))
@@ -99,6 +112,20 @@ def _read_boxes(path: Path, files: list[str]) -> dict[str, object]:
     if not owners:
         raise InvalidRequestError(f"{path} names none of the images")
     return {file: by_path[key] for file, key in keys.items() if key in by_path}
+
+
+def _write_coco(out: Path, results: dict[str, Result], folders: list[Path]) -> None:
+    """A labelling tool knows an image by its name within the folder that was uploaded; training needs its `path`."""
+    inside = (
+        next((Path(f).relative_to(d) for d in folders if Path(f).is_relative_to(d)), Path(f).name) for f in results
+    )
+    names = [Path(name).as_posix() for name in inside]
+    labels = to_coco(zip(names if len(set(names)) == len(names) else results, results.values(), strict=True))
+    for image, file in zip(labels["images"], results, strict=True):
+        image["path"] = Path(os.path.relpath(Path(file).resolve(), out.resolve().parent)).as_posix()
+    with replacing(out) as partial:
+        partial.write_text(json.dumps(labels) + "\n")
+    print(f"{out}: {len(labels['annotations'])} aircraft in {len(names)} images", file=sys.stderr)
 
 
 def _unused_name(folder: Path, file: str, taken: set[Path]) -> Path:

@@ -5,26 +5,28 @@ from typing import Annotated, Literal
 
 from typer import BadParameter, Option
 
-from airpose.cli.parameters import Backgrounds
+from airpose.cli.parameters import Backgrounds, Device, Meshes, Photos, SkipFamilies
 from airpose.cli.progress import progress_bar
 
 
 def train(
     out: Annotated[Path, Option(file_okay=False, help="The run's folder. The same command resumes a stopped run.")],
-    preset: Annotated[str, Option(help="A built-in preset, or a TOML file.")] = "airpose-s",
+    preset: Annotated[
+        str | None, Option(help="A built-in preset, or a TOML file. Default: airpose-s; with --from, fine-tuning.")
+    ] = None,
     network: Annotated[Literal["both", "detector", "pose"], Option(help="What to train.")] = "both",
     sprites: Annotated[
         list[Path] | None,
         Option(exists=True, help="A folder from `airpose render --kind sprites`. Default: generated airframes."),
     ] = None,
+    meshes: Meshes = None,
+    skip_family: SkipFamilies = None,
     backgrounds: Backgrounds = None,
     decoys: Annotated[
         list[Path] | None,
         Option(exists=True, file_okay=False, help="A folder of things that are no aircraft, on a transparent ground."),
     ] = None,
-    data: Annotated[
-        list[Path] | None, Option(exists=True, help="Labelled photos. Their `val` split is only used to validate.")
-    ] = None,
+    data: Photos = None,
     teacher: Annotated[
         Path | None, Option(help="A bundle, or `shipped`, that first labels what the photos' labels leave out.")
     ] = None,
@@ -40,20 +42,29 @@ def train(
         float | None, Option(min=0.01, help="Time for each network; the schedule fits itself in.")
     ] = None,
     seed: Annotated[int, Option(min=0)] = 0,
-    device: Annotated[Literal["auto", "cpu", "cuda"], Option(help="`auto` takes CUDA where there is one.")] = "auto",
+    device: Device = "auto",
 ) -> None:
     """Train the detector and the pose network."""
-    from airpose_models.preset import load_preset
-    from airpose_models.training.run import DataPaths, choose_device, train_run
+    from airpose_models.training.run import DataPaths, choose_device, choose_preset, train_run
     from airpose_models.training.trainer import TrainingOptions
     from airpose_models.weights import Role
 
     if unlabelled and not teacher:
         raise BadParameter("unlabelled photos need a --teacher", param_hint="--unlabelled")
+    if skip_family and not meshes:
+        raise BadParameter("families need --meshes", param_hint="--skip-family")
     paths = DataPaths(
-        sprites or [], backgrounds or [], data or [], teacher, unlabelled or [], decoys or [], teacher_turns
+        sprites or [],
+        backgrounds or [],
+        data or [],
+        teacher,
+        unlabelled or [],
+        decoys or [],
+        teacher_turns,
+        meshes,
+        skip_family or [],
     )
     options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
     roles = list(Role) if network == "both" else [Role(network)]
     with progress_bar() as display:
-        train_run(load_preset(preset), roles, paths, options, display)
+        train_run(choose_preset(preset, roles, options), roles, paths, options, display)

@@ -9,7 +9,7 @@ import numpy as np
 
 from airpose import Estimator, bundle, crops
 from airpose.backends.self_check import differences
-from airpose.errors import ModelError
+from airpose.errors import ModelError, TrainingInputError
 from airpose.images import load_image, size_of
 from airpose.uncertainty import Calibration
 from airpose_export.calibration import calibrate
@@ -28,6 +28,9 @@ def export_bundle(
     floor_deg: float = 0.0,
 ) -> bundle.Bundle:
     (detector, detector_preset), (pose, preset) = load_network(run, Role.DETECTOR), load_network(run, Role.POSE)
+    if preset.pose.true_category:
+        raise TrainingInputError(f"{run} is told each aircraft's true size class, which no request has")
+    assert detector_preset.detector is not None
     manifest = bundle.Manifest(
         name=preset.name,
         version="",

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from airpose.backends.interface import Outputs
-from airpose_models.networks.detector import Detector
+from airpose_models.networks.pose import PoseNetwork
 from airpose_models.weights import Network
 
 _OPSET = 18
@@ -31,7 +31,7 @@ def run_eagerly(network: Network, inputs: dict[str, np.ndarray]) -> Outputs:
 def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) -> None:
     """`examples` need a batch of at least 2, or the exporter would fix the batch at 1."""
     axes = {0: torch.export.Dim("batch")}
-    if isinstance(network, Detector):
+    if not isinstance(network, PoseNetwork):
         axes |= {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     program = torch.onnx.export(
         _Inference(network).eval(),

@@ -2,15 +2,31 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from airpose.errors import TrainingInputError, describe_invalid
+from airpose.keypoints import KEYPOINTS
+from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches
 
 PRESETS = Path(__file__).parent / "presets"
+DEFAULT_PRESET = "airpose-s"
+_FINE_TUNING_STEPS = 500
+_FINE_TUNING_RATE = 1.5e-4
 
 _Side = Annotated[int, Field(gt=0, multiple_of=32)]  # the trunks' coarsest stride
+_Width = Annotated[int, Field(gt=0, multiple_of=8)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -22,16 +38,22 @@ class TrunkSettings(_Section):
     name: str
     pretrained: bool = True
     frozen: tuple[str, ...] = ()
+    frozen_norms: bool = False
 
 
 class Schedule(_Section):
     steps: PositiveInt
     batch: Annotated[int, Field(ge=2)]  # batch norm needs company
+    optimiser: Literal["muon", "sgd", "adam"] = "muon"
     trunk_rate: PositiveFloat
     head_rate: PositiveFloat
     weight_decay: _Share = 0.03
+    max_gradient_norm: PositiveFloat = 10.0
     warmup_share: _Share = 0.02
-    decay_share: Annotated[float, Field(gt=0, le=1)] = 0.7
+    decay_share: _Share = 0.7
+    rate_drops: tuple[_Share, ...] = ()  # the shares of the budget at which the rate is divided by 10
+    photos_from: _Share = 0  # before this share of the budget, only renders are drawn
+    attention_from: _Share = 0  # before this share, the category attention is not trained
     validate_every: PositiveInt = 250
     pool: PositiveInt | None = None  # draw this many samples once, and reuse them
 
@@ -44,25 +66,54 @@ class GuideSettings(_Section):
     trunk_dropout: _Share = 0.5
 
 
+class LossWeights(_Section):
+    points: NonNegativeFloat = 1.0
+    early_stages: NonNegativeFloat = 0.4  # of the last stage's weight
+    size: NonNegativeFloat = 0.5
+    attitude: NonNegativeFloat = 0.5
+
+
 class NetworkSettings(_Section):
     input_size: tuple[_Side, _Side]
-    width: Annotated[int, Field(gt=0, multiple_of=8)]
+    width: _Width
     trunk: TrunkSettings
     schedule: Schedule
     photo_share: _Share
 
 
+class DetectorSettings(NetworkSettings):
+    architecture: Literal["centres", "regions"] = "centres"
+
+
 class PoseSettings(NetworkSettings):
-    context_width: Annotated[int, Field(gt=0, multiple_of=32)]
-    context_layers: NonNegativeInt
-    hourglass_stages: PositiveInt
-    category_attention: bool
-    fusion: Annotated[tuple[Literal["colour", "heatmaps", "fused-image"], ...], Field(min_length=1)]
-    heatmap_loss: Literal["cross-entropy", "l2"]
-    empty_share: _Share
+    architecture: Literal["compact", "regions", "caldn"] = "compact"
+    keypoints: Annotated[tuple[str, ...], Field(min_length=4)] = KEYPOINTS
+    context_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
+    context_layers: NonNegativeInt = 2
+    hourglass_stages: PositiveInt = 1
+    landmark_trunk: str = "hrnet_w32"
+    category_attention: bool = False
+    category_concatenation: bool = False
+    category_supervision: bool = True
+    true_category: bool = False
+    fusion: Annotated[tuple[Literal["colour", "heatmaps", "fused-image"], ...], Field(min_length=1)] = ("colour",)
+    fusion_width: _Width | None = None  # of the colour feature; by default `width`
+    orientation: Literal["fourier", "free", "regression"] = "fourier"
+    soft_bins: bool = True
+    heatmap_loss: Literal["cross-entropy", "l2", "mse"]
+    loss_weights: LossWeights = LossWeights()
+    empty_share: _Share = 0
     surface_head: bool = False
     pooled_orientation: bool = False
     guide: GuideSettings | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if unknown := [name for name in self.keypoints if name not in KEYPOINTS or self.keypoints.count(name) > 1]:
+            raise ValueError(f"the keypoint {unknown[0]!r} is unknown or repeated; choose from {', '.join(KEYPOINTS)}")
+        if self.guide and self.architecture != "compact":
+            raise ValueError("only the compact architecture takes a guide")
+        return self
 
     @property
     def crop_size(self) -> tuple[int, int]:
@@ -73,9 +124,39 @@ class PoseSettings(NetworkSettings):
 
 class Preset(_Section):
     name: str
-    detector: NetworkSettings
+    detector: DetectorSettings | None = None  # without one, a run takes the shipped detector
     pose: PoseSettings
+    without: tuple[Randomisation, ...] = ()
     only_sets: tuple[str, ...] | None = None  # the names of the only folders of photos that it may train on
+
+    @model_validator(mode="before")
+    @classmethod
+    def _share_trunk(cls, table: Any) -> Any:
+        match table:
+            case {"detector": {"architecture": "regions"} as detector, "pose": {"architecture": "regions"} as pose}:
+                shared = {key: pose[key] for key in ("trunk", "width", "schedule") if key in pose}
+                return table | {"detector": detector | shared}
+        return table
+
+    @property
+    def shares_trunk(self) -> bool:
+        """Then the two networks train as one, with the pose network's trunk, width and schedule."""
+        return self.detector is not None and self.detector.architecture == self.pose.architecture == "regions"
+
+    @property
+    def switches(self) -> Switches:
+        return ALL_ON - set(self.without)
+
+    def for_fine_tuning(self) -> "Preset":
+        """Short and gentle, so that the networks keep what they know."""
+        rates = {"trunk_rate": _FINE_TUNING_RATE, "head_rate": 2 * _FINE_TUNING_RATE, "weight_decay": 0}
+        shape = {"warmup_share": 0.05, "decay_share": 0.8, "rate_drops": (), "photos_from": 0, "attention_from": 0}
+        changes = {"photo_share": 0.5, "schedule": {"steps": _FINE_TUNING_STEPS, "validate_every": 100} | rates | shape}
+        return self.changed({"pose": changes} | ({"detector": changes} if self.detector else {}))
+
+    def changed(self, changes: dict[str, Any]) -> "Preset":
+        """With the settings that `changes` names, laid out as in a preset file."""
+        return Preset.model_validate(_overlaid(self.model_dump(), changes))
 
 
 def is_built_in(preset: Preset) -> bool:
@@ -89,11 +170,11 @@ def load_preset(name_or_path: str) -> Preset:
         raise TrainingInputError(f"{name_or_path} is neither a preset file nor one of: {', '.join(built_in)}")
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
-        if (parent := table.pop("extends", None)) is not None:
-            if str(parent) not in built_in:
-                raise ValueError(f"extends must be one of: {', '.join(built_in)}")
-            table = _overlaid(load_preset(parent).model_dump(), table)
-        return Preset.model_validate(table)
+        if (parent := table.pop("extends", None)) is None:
+            return Preset.model_validate(table)
+        if str(parent) not in built_in:
+            raise ValueError(f"extends must be one of: {', '.join(built_in)}")
+        return load_preset(parent).changed(table)
     except ValidationError as error:
         raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
     except ValueError as error:

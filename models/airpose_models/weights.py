@@ -9,14 +9,18 @@ from safetensors.torch import load_file, save
 
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
+from airpose_models.networks.caldn import Caldn
+from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.detector import Detector
 from airpose_models.networks.pose import PoseNetwork
+from airpose_models.networks.region_detector import RegionDetector
+from airpose_models.networks.region_pose import RegionPose
 from airpose_models.preset import Preset
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 
-Network = Detector | PoseNetwork
+Network = Detector | RegionDetector | PoseNetwork
 
 
 class Role(StrEnum):
@@ -26,7 +30,12 @@ class Role(StrEnum):
 
 def build_network(preset: Preset, role: Role, download: bool = False) -> Network:
     """With `download`, the trunk starts from its pretrained weights."""
-    return Detector(preset.detector, download) if role is Role.DETECTOR else PoseNetwork(preset.pose, download)
+    if role is Role.POSE:
+        kinds = {"compact": CompactPose, "regions": RegionPose, "caldn": Caldn}
+        return kinds[preset.pose.architecture](preset.pose, download)
+    if preset.detector is None:
+        raise TrainingInputError(f"{preset.name} has no detector of its own")
+    return (RegionDetector if preset.detector.architecture == "regions" else Detector)(preset.detector, download)
 
 
 def weights_path(run: Path, role: Role) -> Path:
@@ -40,7 +49,7 @@ def save_weights(run: Path, role: Role, network: Network, preset: Preset) -> Non
         partial.write_bytes(save(tensors, {"format_version": str(FORMAT_VERSION), "preset": preset.model_dump_json()}))
 
 
-def read_weights(run: Path, role: Role) -> tuple[dict[str, torch.Tensor], Preset]:
+def read_preset(run: Path, role: Role) -> Preset:
     path = weights_path(run, role)
     try:
         with safe_open(path, "pt") as file:
@@ -51,7 +60,12 @@ def read_weights(run: Path, role: Role) -> tuple[dict[str, torch.Tensor], Preset
         raise TrainingInputError(
             f"{path} has format {metadata.get('format_version')}; this release reads {FORMAT_VERSION}"
         )
-    return load_file(path), Preset.model_validate_json(metadata["preset"])
+    return Preset.model_validate_json(metadata["preset"])
+
+
+def read_weights(run: Path, role: Role) -> tuple[dict[str, torch.Tensor], Preset]:
+    preset = read_preset(run, role)
+    return load_file(weights_path(run, role)), preset
 
 
 def load_network(run: Path, role: Role) -> tuple[Network, Preset]:

@@ -1,5 +1,7 @@
 """Training samples for the detector: photos at many scales, and scenes of pasted sprites and decoys."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from airpose import boxes, crops
@@ -7,16 +9,16 @@ from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.networks.detector import STRIDE
-from airpose_models.preset import NetworkSettings
+from airpose_models.preset import DetectorSettings
 from airpose_models.rendering import compositing, decoys
-from airpose_models.rendering.randomisation import ALL_ON, log_uniform
+from airpose_models.rendering.randomisation import log_uniform
 
 _MIN_SIDE = 9  # pixels of the input: the long side of the smallest aircraft that is taught
 _SIGMA_SHARE = 0.11  # of a box's side
 
 
 class DetectorSamples:
-    def __init__(self, sources: Sources, settings: NetworkSettings) -> None:
+    def __init__(self, sources: Sources, settings: DetectorSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
         self._photos, self._lookalikes = Pools(sources.photo_sets), Pools([sources.lookalikes])
 
@@ -38,14 +40,14 @@ class DetectorSamples:
                 self._paste_decoy(scene, filled, rng)
         for _ in range(sprites):
             labels += self._paste_sprite(scene, filled, labels, rng, alone=sprites == 1 and not labels)
-        scene = compositing.photograph(scene, rng, ALL_ON)
+        scene = compositing.photograph(scene, rng, self._sources.switches)
         width, height = filled.round().astype(int).tolist()
         scene[height:] = scene[:, width:] = crops.PADDING[0]
         return _sample(scene, labels, (width, height))
 
-    def validation(self) -> list[Sample]:
+    def validation(self, images: Iterable[LabelledImage]) -> list[Sample]:
         samples = []
-        for image in self._sources.validation:
+        for image in images:
             photo = cached_photo(image.path)
             transform = crops.canvas_from_image((photo.shape[1], photo.shape[0]), self._size)
             samples.append(_sample(crops.warp(photo, transform, self._size), _placed(image, transform), self._size))
@@ -109,14 +111,14 @@ class DetectorSamples:
             return []
         if rng.random() < 0.12:
             compositing.cast_shadow(scene, box, rng)
-        compositing.paste(scene, sprite.pixels, transform, rng, ALL_ON)
+        compositing.paste(scene, sprite.pixels, transform, rng, self._sources.switches)
         return [AircraftLabel(box)]
 
     def _paste_decoy(self, scene: np.ndarray, filled: np.ndarray, rng: np.random.Generator) -> None:
         scale = log_uniform(rng, 0.06, 1.8) * np.array([1, rng.uniform(0.4, 1.2)])
         turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.6))
         placing = crops.scaling(scale, target=rng.uniform(0.1 * filled, 0.9 * filled)) @ turn
-        compositing.paste(scene, self._sources.decoy(rng), placing @ decoys.CENTRING, rng, ALL_ON)
+        compositing.paste(scene, self._sources.decoy(rng), placing @ decoys.CENTRING, rng, self._sources.switches)
 
 
 def _placed(image: LabelledImage, transform: np.ndarray) -> list[AircraftLabel]:

@@ -1,5 +1,6 @@
 """Training samples for the pose network: crops of pasted sprites, of photos, and of scenes without aircraft."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import cv2
@@ -11,15 +12,17 @@ from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
+from airpose_models.evaluation.scoring import apck_radius
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
 from airpose_models.preset import PoseSettings
 from airpose_models.rendering import compositing, decoys, surfaces
-from airpose_models.rendering.randomisation import ALL_ON, log_uniform
+from airpose_models.rendering.randomisation import Randomisation, log_uniform
 from airpose_models.rendering.sprites import Sprite
 
 _HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
 _BOXED_RARITY = 10
+_ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
 
 
@@ -34,6 +37,7 @@ def _has_only_boxes(image: LabelledImage) -> bool:
 class PoseSamples:
     def __init__(self, sources: Sources, settings: PoseSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.crop_size
+        self._switches = sources.switches
         self._cells = [side // SURFACE_STRIDE for side in settings.input_size]
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
@@ -42,7 +46,9 @@ class PoseSamples:
             [image for image in images if _has_only_attitude(image) and image.path.resolve() not in taught]
             for images in sources.photo_sets
         ]
-        self._posed_photos = Pools([*posed, *coarse])
+        self._posed_photos = Pools(
+            posed if settings.architecture == "caldn" else [*posed, *coarse]
+        )  # CALDN has no attitude
         self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in sources.photo_sets)
         self._lookalikes = Pools([sources.lookalikes, sources.clutter])
 
@@ -58,16 +64,16 @@ class PoseSamples:
             return self._photo(photos.draw(rng), rng) | {"rarity": np.array(_BOXED_RARITY if boxed else 1, np.float32)}
         return self._pasted(rng)
 
-    def validation(self) -> list[Sample]:
-        """The labelled aircraft of the validation photos, cut out by their true boxes."""
+    def validation(self, images: Iterable[LabelledImage]) -> list[Sample]:
+        """The labelled aircraft, cut out by their true boxes."""
         samples = []
-        for image in self._sources.validation:
-            for label in image.aircraft:
+        for image in images:
+            for label in (own.tightened() for own in image.aircraft):
                 if label.placed.any() or label.any_attitude is not None:
                     transform = crops.crop_from_image(label.box, self._size)
-                    samples.append(
-                        self._sample(crops.warp(cached_photo(image.path), transform, self._size), transform, label)
-                    )
+                    crop = crops.warp(cached_photo(image.path), transform, self._size)
+                    reach = (apck_radius(label) or 0) * np.diag(transform)[:2]
+                    samples.append(self._sample(crop, transform, label) | _as_floats({"apck_reach": reach}))
         return samples
 
     def _sample(self, crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
@@ -95,7 +101,7 @@ class PoseSamples:
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
         beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
-        crop = _degraded(compositing.recoloured(crop, rng), transform, rng, coarse_share=0.15)
+        crop = self._degraded(compositing.recoloured(crop, rng), transform, rng, coarse_share=0.15)
         crop[beyond_photo > 0] = crops.PADDING[0]
         return self._sample(crop, transform, label if is_aircraft else None)
 
@@ -106,7 +112,7 @@ class PoseSamples:
         angle = _random_angle(rng, level_share=0.4, any_share=0.1 if upright else 0.5)
         similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         outline = crops.apply(similarity, sprite.outline)
-        frame = _random_frame(outline, rng)
+        frame = _random_frame(outline, rng) if Randomisation.CAMERA_PLACE in self._switches else _ENDLESS_FRAME
         label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])
         label = replace(
             label, states=np.where(label.placed & ~_inside(label.points, frame), PointState.HIDDEN, label.states)
@@ -119,13 +125,13 @@ class PoseSamples:
             other = self._sources.sprite(rng)
             centre = boxes.centre(label.box)
             placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
-            compositing.paste(crop, other.pixels, transform @ placing, rng, ALL_ON)
+            compositing.paste(crop, other.pixels, transform @ placing, rng, self._switches)
         if rng.random() < 0.2:
             compositing.cast_shadow(crop, crops.apply_to_box(transform, label.box), rng)
-        compositing.paste(crop, sprite.pixels, transform @ similarity, rng, ALL_ON)
+        compositing.paste(crop, sprite.pixels, transform @ similarity, rng, self._switches)
         if rng.random() < 0.12:
             label = self._occlude(crop, transform, label, rng)
-        crop = _degraded(crop, transform, rng, coarse_share=0.22)
+        crop = self._degraded(crop, transform, rng, coarse_share=0.22)
         frame = crops.apply_to_box(transform, frame)
         return self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
@@ -149,11 +155,19 @@ class PoseSamples:
             scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
             turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
             placing = crops.scaling(scale, target=np.divide(self._size, 2)) @ turn @ decoys.CENTRING
-            compositing.paste(scene, self._sources.decoy(rng), placing, rng, ALL_ON)
+            compositing.paste(scene, self._sources.decoy(rng), placing, rng, self._switches)
         transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))
         margin = crops.CROP_MARGIN / (1 + 2 * crops.CROP_MARGIN)
         frame = _random_frame(np.outer([margin, 1 - margin], self._size), rng)
-        return self._sample(_padded(_degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
+        return self._sample(_padded(self._degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
+
+    def _degraded(
+        self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator, coarse_share: float
+    ) -> np.ndarray:
+        if rng.random() < coarse_share and Randomisation.CAMERA_DISTANCE in self._switches:
+            scales = np.diag(transform)[:2]  # a far aircraft's few square pixels are stretched by the crop
+            crop = compositing.coarsen(crop, log_uniform(rng, 0.15, 1) * scales.min() / scales, rng)
+        return compositing.photograph(crop, rng, self._switches)
 
 
 def _random_angle(rng: np.random.Generator, level_share: float, any_share: float) -> float:
@@ -188,13 +202,6 @@ def _jittered(box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     extent = np.maximum(extent, extent.max() / 3)
     slack = rng.uniform(0, 0.25, 4) * [-1, -1, 1, 1] if rng.random() < 0.1 else 0
     return box + extent * (rng.normal(0, rng.uniform(0.01, 0.07), 4).clip(-0.14, 0.14) + slack)
-
-
-def _degraded(crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator, coarse_share: float) -> np.ndarray:
-    if rng.random() < coarse_share:  # a far aircraft, whose few square pixels the crop stretches
-        scales = np.diag(transform)[:2]
-        crop = compositing.coarsen(crop, log_uniform(rng, 0.15, 1) * scales.min() / scales, rng)
-    return compositing.photograph(crop, rng, ALL_ON)
 
 
 def _targets(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:

@@ -10,11 +10,14 @@ import numpy as np
 from airpose.crops import Size
 from airpose.errors import TrainingInputError
 from airpose.images import image_files
+from airpose_models.data.formats import read_photos
+from airpose_models.data.formats.placing import check_images
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.labels import LabelledImage
 from airpose_models.rendering.backdrops import Backdrops
 from airpose_models.rendering.compositing import recoloured
 from airpose_models.rendering.decoys import draw_decoy
+from airpose_models.rendering.randomisation import ALL_ON, Switches
 from airpose_models.rendering.sprites import Sprite
 
 Sample = dict[str, np.ndarray]
@@ -47,29 +50,55 @@ class Sources:
     lookalikes: list[LabelledImage] = field(default_factory=list)  # wrong proposals in photos without aircraft
     clutter: list[LabelledImage] = field(default_factory=list)  # wrong proposals beside an aircraft
     cut_outs: list[Path] = field(default_factory=list)  # things that are no aircraft, on a transparent ground
+    switches: Switches = ALL_ON
 
     @classmethod
     def read(
-        cls, sprites: Sequence[Path], backgrounds: Sequence[Path], photos: Sequence[Path], decoys: Sequence[Path] = ()
+        cls,
+        backgrounds: Sequence[Path] = (),
+        photos: Sequence[Path] = (),
+        decoys: Sequence[Path] = (),
+        switches: Switches = ALL_ON,
     ) -> "Sources":
-        sprite_images = [image for path in sprites for image in read_labels(path)]
-        photo_sets = [read_labels(path) for path in photos]
+        """Without sprites: those may take minutes to render, and bad labels should be known before."""
+        photo_sets = [read_photos(path) for path in photos]
         labelled = [image for images in photo_sets for image in images]
-        if not sprite_images:
-            raise TrainingInputError("the sprite folders hold no sprites")
-        if missing := next((image.path for image in sprite_images + labelled if not image.path.is_file()), None):
-            raise TrainingInputError(f"{missing} is labelled but does not exist")
+        check_images(labelled)
+        held_out = frozenset(image.path.resolve() for image in labelled if image.split not in _TRAINING_SPLITS)
         return cls(
-            sprite_images,
-            Backdrops([file for folder in backgrounds for file in image_files(folder)]),
+            [],
+            Backdrops([file for folder in backgrounds for file in image_files(folder)], switches),
             [
-                _with_shared_sizes([image for image in images if image.split in _TRAINING_SPLITS])
+                _with_shared_sizes([one for one in images if one.path.resolve() not in held_out])
                 for images in photo_sets
             ],
             [image for image in labelled if image.split == "val"],
-            frozenset(image.path for image in labelled if image.split not in _TRAINING_SPLITS),
+            held_out,
             cut_outs=[file for folder in decoys for file in image_files(folder)],
+            switches=switches,
         )
+
+    def with_sprites(self, folders: Sequence[Path]) -> "Sources":
+        sprites = [image for path in folders for image in read_labels(path)]
+        if not sprites:
+            raise TrainingInputError("the sprite folders hold no sprites")
+        if missing := next((image.path for image in sprites if not image.path.is_file()), None):
+            raise TrainingInputError(f"{missing} is labelled but does not exist")
+        return replace(self, sprites=sprites)
+
+    def summary(self) -> str:
+        """What the photos hold, so that a misread set shows before the training does."""
+        images = [image for images in self.photo_sets for image in images]
+        labels = [label for image in images for label in image.aircraft]
+        return (
+            f"{len(images)} photos to train on, {sum(not image.aircraft for image in images)} without aircraft; "
+            f"{len(labels)} aircraft, {sum(label.placed.any() for label in labels)} with keypoints; "
+            f"{len(self.validation)} photos to validate on"
+        )
+
+    def without_photos(self) -> "Sources":
+        """For training on renders alone. The backdrops stay."""
+        return replace(self, photo_sets=[], model_poses=[], clutter=[])
 
     def backdrop(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
         """At times on its side or in other colours, since the networks would learn a few hundred photos by heart."""

@@ -103,12 +103,12 @@ def _keypoints(pair: Match, count_hidden: bool) -> Measures:
     counted = pair.label.placed if count_hidden else pair.label.states == PointState.VISIBLE
     errors = pair.point_errors()[counted]
     measures = {"pckh": 100.0 * (errors < 0.5), "nme": np.minimum(errors, 10)}
-    if (radius := _apck_radius(pair.label)) is not None:
+    if (radius := apck_radius(pair.label)) is not None:
         measures["apck"] = 100.0 * (np.linalg.norm(pair.point_offsets()[counted], axis=1) <= radius)
     return {name: values.tolist() for name, values in measures.items()}
 
 
-def _apck_radius(label: AircraftLabel) -> float | None:
+def apck_radius(label: AircraftLabel) -> float | None:
     """A twentieth of a weighted sum of length, span and height in the image; None without the points for them."""
     given = ~np.isin(label.states, (PointState.UNLABELLED, PointState.ABSENT))
     at = {KEYPOINTS[index]: label.points[index] for index in np.flatnonzero(given)}

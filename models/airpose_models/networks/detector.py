@@ -7,10 +7,24 @@ from torchvision.ops import generalized_box_iou_loss
 
 from airpose_models.networks.layers import Residual, conv, doubled, separable, weighted_mean
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import NetworkSettings
+from airpose_models.preset import DetectorSettings
 
 STRIDE = 8
 MAX_CANDIDATES = 64
+
+
+def best_peaks(heat: Tensor, boxes: Tensor) -> dict[str, Tensor]:
+    """Probabilities (B, h, w) and boxes (B, h, w, 4) to the highest local peaks' `scores` (B, 64) and `boxes`."""
+    heat = heat[:, None]
+    peaks = torch.where(heat >= functional.max_pool2d(heat, 3, 1, 1), heat, 0.0)
+    scores, cells = peaks.flatten(1).topk(MAX_CANDIDATES)
+    return {"scores": scores, "boxes": boxes.flatten(1, 2).gather(1, cells[..., None].expand(-1, -1, 4))}
+
+
+def cell_centres(cells: Tensor, stride: int) -> Tensor:
+    """(h, w, 2) input pixels, for maps (B, h, w, ...)."""
+    rows, columns = (torch.arange(side, device=cells.device) + 0.5 for side in cells.shape[1:3])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1) * stride
 
 
 class Detector(nn.Module):
@@ -19,7 +33,7 @@ class Detector(nn.Module):
     inputs = ("images",)
     optional_parts = ()
 
-    def __init__(self, settings: NetworkSettings, download: bool = False) -> None:
+    def __init__(self, settings: DetectorSettings, download: bool = False) -> None:
         super().__init__()
         self.trunk = Trunk(settings.trunk, download)
         width, (_, fine, middle, coarse) = settings.width, self.trunk.widths
@@ -39,17 +53,13 @@ class Detector(nn.Module):
         cells = self.output(self.head(self.fine(fine) + doubled(merged))).permute(0, 2, 3, 1).float()
         # One shared log size, and each edge's departure from it.
         reach = (cells[..., 1:2] + cells[..., 2:]).clamp(max=8).exp()
-        rows, columns = (torch.arange(side, device=cells.device) + 0.5 for side in cells.shape[1:3])
-        centres = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1) * STRIDE
+        centres = cell_centres(cells, STRIDE)
         return {"logits": cells[..., 0], "boxes": torch.cat([centres - reach[..., :2], centres + reach[..., 2:]], -1)}
 
     def infer(self, images: Tensor) -> dict[str, Tensor]:
         """The best peaks: `scores` (B, 64), highest first, and `boxes` (B, 64, 4)."""
         outputs = self(images)
-        heat = outputs["logits"].sigmoid()[:, None]
-        peaks = torch.where(heat >= functional.max_pool2d(heat, 3, 1, 1), heat, 0.0)
-        scores, cells = peaks.flatten(1).topk(MAX_CANDIDATES)
-        return {"scores": scores, "boxes": outputs["boxes"].flatten(1, 2).gather(1, cells[..., None].expand(-1, -1, 4))}
+        return best_peaks(outputs["logits"].sigmoid(), outputs["boxes"])
 
     def losses(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         logits, heat, taught = outputs["logits"], batch["heat"], batch["box_weights"] > 0

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 _SIGMA_CELLS = 0.75
+_MSE_SIGMA_SHARE = 1 / 32  # of the width: squared errors say too little about a narrower bump
 _WINDOW_CELLS = 2  # to each side of the argmax
 
 
@@ -11,20 +12,31 @@ def _cells(count: int, like: Tensor) -> Tensor:
     return torch.arange(count, device=like.device, dtype=torch.float32)
 
 
-def _target(places: Tensor, count: int) -> Tensor:
+def _target(places: Tensor, count: int, sigma: float = _SIGMA_CELLS) -> Tensor:
     """(...,) places to Gaussian distributions (..., count). A place beyond the map goes to its edge."""
     offsets = _cells(count, places) + 0.5 - places.clamp(0, 1)[..., None] * count
-    return (-0.5 * (offsets / _SIGMA_CELLS) ** 2).softmax(-1)
+    return (-0.5 * (offsets / sigma) ** 2).softmax(-1)
 
 
 def spatial_softmax(logits: Tensor) -> Tensor:
     return logits.float().flatten(2).softmax(-1).view_as(logits)
 
 
+def distributions(maps: Tensor, kind: str) -> Tensor:
+    """Maps (B, K, H, W) that were trained with the loss `kind`, as distributions over their cells."""
+    if kind != "mse":
+        return spatial_softmax(maps)
+    cubed = maps.float().clamp(min=1e-3) ** 3  # a Gaussian stays one, and the ripple around it fades
+    return cubed / cubed.sum((2, 3), keepdim=True)
+
+
 def point_loss(logits: Tensor, places: Tensor, kind: str) -> Tensor:
-    """(B, K) from logits (B, K, H, W) and true places (B, K, 2)."""
+    """(B, K) from maps (B, K, H, W) and true places (B, K, 2). With `mse`, the maps themselves are the bumps."""
     height, width = logits.shape[2:]
-    target = _target(places[..., 1], height)[..., None] * _target(places[..., 0], width)[..., None, :]
+    sigma = max(1.0, _MSE_SIGMA_SHARE * width) if kind == "mse" else _SIGMA_CELLS
+    target = _target(places[..., 1], height, sigma)[..., None] * _target(places[..., 0], width, sigma)[..., None, :]
+    if kind == "mse":
+        return (logits - target / target.amax((2, 3), keepdim=True)).square().mean((2, 3))
     if kind == "l2":
         return (spatial_softmax(logits) - target).square().sum((2, 3)) / target.square().sum((2, 3))
     return -(target.flatten(2) * logits.float().flatten(2).log_softmax(-1)).sum(-1)

@@ -50,3 +50,21 @@ class SelfAttention(nn.Module):
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:
     """Zero when nothing has weight, as in a batch that lacks some kind of label."""
     return (values * weights).sum() / weights.sum().clamp(min=1e-6)
+
+
+class Bumps(nn.Module):
+    """The output layer for heatmaps that are trained by squared error.
+
+    Its input is centred and its output damped. Otherwise its own gradient dwarfs those of all the other layers.
+    """
+
+    def __init__(self, width: int, maps: int) -> None:
+        super().__init__()
+        self.norm, self.maps = nn.BatchNorm2d(width, affine=False), nn.Conv2d(width, maps, 1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return 0.05 * self.maps(self.norm(features)).float()
+
+
+def map_layer(width: int, maps: int, heatmap_loss: str) -> nn.Module:
+    return Bumps(width, maps) if heatmap_loss == "mse" else nn.Conv2d(width, maps, 1)

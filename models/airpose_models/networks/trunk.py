@@ -10,7 +10,7 @@ from airpose_models.preset import TrunkSettings
 
 
 class Trunk(nn.Module):
-    """Images (B, H, W, 3) uint8 RGB to features at strides 4, 8, 16 and 32."""
+    """Normalised images to features at strides 4, 8, 16 and 32."""
 
     mean: Tensor
     inverse_std: Tensor
@@ -25,14 +25,14 @@ class Trunk(nn.Module):
         statistics = body.pretrained_cfg
         self.register_buffer("mean", 255 * torch.tensor(statistics["mean"]).view(3, 1, 1), persistent=False)
         self.register_buffer("inverse_std", 1 / (255 * torch.tensor(statistics["std"]).view(3, 1, 1)), persistent=False)
-        self.frozen = settings.frozen
+        self.frozen, self.frozen_norms = settings.frozen, settings.frozen_norms
         for name in self.frozen:
             self.body.get_submodule(name).requires_grad_(False)
         with torch.no_grad():
             self.widths = [features.shape[1] for features in self.body.eval()(torch.zeros(1, 3, 64, 64))]
 
     def train(self, mode: bool = True) -> Self:
-        super().train(mode)
+        super().train(mode and not self.frozen_norms)  # nothing else in a trunk depends on the mode
         for name in self.frozen:
             self.body.get_submodule(name).eval()
         return self

@@ -5,14 +5,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import trimesh
+from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 
-from airpose.errors import TrainingInputError
+from airpose.errors import TrainingInputError, describe_invalid
 from airpose.images import load_image
 from airpose.keypoints import KEYPOINTS
+
+INDEX, LANDMARKS = "index.json", "landmarks.json"
+Row = TypeVar("Row", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -57,21 +61,42 @@ def landmark_array(landmarks: dict[str, Any]) -> np.ndarray:
     return np.array([np.full(3, np.nan) if landmarks.get(name) is None else landmarks[name] for name in KEYPOINTS])
 
 
+class _Liveries(BaseModel):
+    material: str | None = None
+    files: list[str] = []
+
+
+class _Entry(BaseModel):
+    file: str
+    family: str | None = None
+    liveries: _Liveries | None = None
+
+
+class _Labels(BaseModel):
+    size: Literal["small", "medium", "large"]
+    landmarks: dict[str, tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None]
+
+
+def _read_table(path: Path, row: type[Row]) -> dict[str, Row]:
+    try:
+        return TypeAdapter(dict[str, row]).validate_python(json.loads(path.read_bytes()))  # type: ignore[valid-type]
+    except ValidationError as error:
+        raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
+    except (OSError, ValueError) as error:
+        raise TrainingInputError(f"{path.parent} is not a mesh folder: {path.name}: {error}") from error
+
+
 class MeshFolder:
     """A folder of GLB files with `index.json` and `landmarks.json`; docs/data.md gives the format."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        try:
-            self._index = json.loads((folder / "index.json").read_bytes())
-            self._labels = json.loads((folder / "landmarks.json").read_bytes())
-        except (OSError, ValueError) as error:
-            raise TrainingInputError(f"{folder} is not a mesh folder: {error}") from error
+        self._index, self._labels = _read_table(folder / INDEX, _Entry), _read_table(folder / LANDMARKS, _Labels)
         self.families: dict[str, list[str]] = {}
         for name, entry in self._index.items():
             if name not in self._labels:
-                raise TrainingInputError(f"{folder / 'landmarks.json'} has no entry for {name}")
-            self.families.setdefault(entry.get("family", name), []).append(name)
+                raise TrainingInputError(f"{folder / LANDMARKS} has no entry for {name}")
+            self.families.setdefault(entry.family or name, []).append(name)
 
     def choose(self, only: Sequence[str], skipped: Sequence[str]) -> list[str]:
         """The families named in `only`, or all of them, less the `skipped` ones."""
@@ -82,16 +107,16 @@ class MeshFolder:
         raise TrainingInputError(f"no family of {self._folder} is left")
 
     def size(self, name: str) -> str:
-        return self._labels[name]["size"]
+        return self._labels[name].size
 
     def landmarks(self, name: str) -> np.ndarray:
-        return landmark_array(self._labels[name]["landmarks"])
+        return landmark_array(self._labels[name].landmarks)
 
     def load(self, name: str) -> Mesh:
         entry = self._index[name]
-        liveries = entry.get("liveries") or {"material": None, "files": []}
+        liveries = entry.liveries or _Liveries()
         # Merging vertices would smooth the creases away.
-        scene = trimesh.load_scene(self._folder / entry["file"], process=False)
+        scene = trimesh.load_scene(self._folder / entry.file, process=False)
         parts = []
         for geometry in scene.dump():
             if not isinstance(geometry, trimesh.Trimesh):
@@ -99,7 +124,7 @@ class MeshFolder:
             vertices, faces = np.asarray(geometry.vertices), np.asarray(geometry.faces)
             material: Any = getattr(geometry.visual, "material", None)
             if getattr(material, "baseColorTexture", None) is not None:
-                others = liveries["files"] if material.name == liveries["material"] else []
+                others = liveries.files if material.name == liveries.material else []
                 own = np.asarray(material.baseColorTexture.convert("RGB"))
                 textures = (own, *(load_image(self._folder / file) for file in others))
                 parts.append(Part(vertices, faces, (1, 1, 1), getattr(geometry.visual, "uv", None), textures))

@@ -21,6 +21,7 @@ from airpose_models.rendering.rasteriser import Rasteriser, UploadedMesh
 from airpose_models.rendering.surfaces import surface_map, surface_path
 from airpose_models.rendering.views import Attitudes, View, project, random_view
 
+GENERATED_SHARE = 0.25  # beside meshes
 _SUPERSAMPLING = 2
 _BORDER = 4  # pixels, so that blur has room
 _SURFACE_TOLERANCE = 0.02  # in extents: how far under the surface a landmark may lie and still be seen

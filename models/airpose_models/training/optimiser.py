@@ -1,4 +1,4 @@
-"""Muon for the hidden weight matrices, and AdamW for the rest."""
+"""The optimisers and their rates. The default is Muon for the hidden weight matrices, and AdamW for the rest."""
 
 from collections import defaultdict
 from typing import Any
@@ -25,7 +25,7 @@ class Muon(torch.optim.Optimizer):
     def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             by_shape = defaultdict(list)
-            for weight in group["params"]:
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
                 velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
                 velocity.lerp_(weight.grad, 1 - group["momentum"])
                 update = weight.grad.lerp(velocity, group["momentum"]).flatten(1)
@@ -57,7 +57,7 @@ def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.
     for name, weight in network.named_parameters():
         if weight.requires_grad:
             is_matrix = name.endswith("weight") and weight.ndim > 1 and min(weight.shape[:2]) >= 16
-            rate = schedule.trunk_rate if name.startswith(("trunk.", "guide.body.")) else schedule.head_rate
+            rate = schedule.trunk_rate if "trunk." in name or "guide.body." in name else schedule.head_rate
             groups[is_matrix, rate, schedule.weight_decay * (weight.ndim > 1)].append(weight)
 
     def of_kind(matrices: bool) -> list[dict[str, Any]]:
@@ -67,4 +67,15 @@ def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.
             if is_matrix == matrices
         ]
 
+    if schedule.optimiser == "sgd":
+        return [torch.optim.SGD(of_kind(True) + of_kind(False), momentum=0.9, foreach=True)]
+    if schedule.optimiser == "adam":
+        return [torch.optim.Adam(of_kind(True) + of_kind(False), foreach=True)]
     return [Muon(of_kind(True)), torch.optim.AdamW(of_kind(False), betas=(0.9, 0.98), foreach=True)]
+
+
+def rate_share(progress: float, schedule: Schedule) -> float:
+    """The share of the peak rate, at a share of the budget: a warm-up, a plateau with any drops, a line to zero."""
+    rising = 0.02 + progress / schedule.warmup_share if schedule.warmup_share else 1.0
+    falling = (1 - progress) / schedule.decay_share if schedule.decay_share else 1.0
+    return max(0.0, min(1.0, rising, falling)) * 0.1 ** sum(progress >= drop for drop in schedule.rate_drops)

@@ -36,7 +36,7 @@ def with_model_labels(
 
     known = [image for images in sources.photo_sets for image in images]
     # A folder given as unlabelled may well hold labelled photos too, and among them those kept for validation.
-    taken = {path.resolve() for path in [*sources.held_out, *(image.path for image in known)]}
+    taken = sources.held_out | {image.path.resolve() for image in known}
     fresh = (
         LabelledImage(file, ()) for folder in unlabelled for file in image_files(folder) if file.resolve() not in taken
     )

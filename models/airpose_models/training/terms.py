@@ -6,7 +6,7 @@ from pathlib import Path
 from airpose.bundle import Bundle, folder_named
 from airpose.errors import TrainingInputError
 from airpose_models.preset import Preset
-from airpose_models.weights import Role, read_weights
+from airpose_models.weights import Role, read_preset
 
 
 def permitted(preset: Preset, paths: Sequence[Path]) -> list[Path]:
@@ -29,7 +29,7 @@ def check_ancestry(preset: Preset, roles: Sequence[Role], start_from: Path | Non
     """Weights hand their terms down to what starts from them or is taught by them."""
     if preset.only_sets is None:
         return
-    ancestors = [read_weights(start_from, role)[1].name for role in roles if start_from]
+    ancestors = [read_preset(start_from, role).name for role in roles if start_from]
     ancestors += [Bundle.open(folder_named(teacher)).manifest.name] if teacher else []
     if other := next((name for name in ancestors if not name.startswith(preset.name)), None):
         raise TrainingInputError(f"{preset.name} may not learn from {other}, which was trained on other sets")

@@ -1,9 +1,12 @@
-"""Trains one network: seeded, resumable, within a budget of steps or of time."""
+"""Trains one network, or two that share a trunk: seeded, resumable, within a budget of steps or of time."""
 
 import json
+import logging
+import math
 import os
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,21 +14,19 @@ from typing import Any
 import torch
 from rich.progress import Progress
 from torch import Tensor
-from torch.utils.data import default_collate
 
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
-from airpose_models.data.detector_samples import DetectorSamples
-from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset, Schedule, is_built_in
 from airpose_models.training import team
-from airpose_models.training.batches import Samples, batches
-from airpose_models.training.optimiser import make_optimisers
-from airpose_models.weights import FORMAT_VERSION, Role, build_network, read_weights, save_weights
+from airpose_models.training.batches import batches
+from airpose_models.training.learner import Learner, drawing_from, samples_for
+from airpose_models.training.optimiser import make_optimisers, rate_share
+from airpose_models.training.validation import mean_figures, means
+from airpose_models.weights import FORMAT_VERSION, Network, Role, read_preset, read_weights, save_weights
 
 _CHECKPOINT_SECONDS = 60
-_MAX_GRADIENT_NORM = 10.0
 
 
 @dataclass(frozen=True)
@@ -38,14 +39,13 @@ class TrainingOptions:
     device: str = "cpu"
 
 
-def rate_share(progress: float, schedule: Schedule) -> float:
-    """The share of the peak rate, at a share of the budget: a warm-up, a plateau, then a straight line to zero."""
-    return max(0.0, min(1.0, 0.02 + progress / max(schedule.warmup_share, 1e-9), (1 - progress) / schedule.decay_share))
+def checkpoint_path(run: Path, role: Role) -> Path:
+    return run / f"{role}.checkpoint.pt"
 
 
 def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
     """A run keeps the settings that it started with, also when a release changes the built-in preset of that name."""
-    stored = read_weights(run, role)[1]
+    stored = read_preset(run, role)
     if getattr(stored, role) == getattr(given, role) or (stored.name == given.name and is_built_in(given)):
         return stored
     raise TrainingInputError(f"{run} was started with other {role} settings; use a new folder")
@@ -53,27 +53,30 @@ def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
 
 class Trainer:
     def __init__(self, preset: Preset, role: Role, sources: Sources, options: TrainingOptions) -> None:
-        self._checkpoint = options.run / f"{role}.checkpoint.pt"
+        self._checkpoint = checkpoint_path(options.run, role)
         resuming = self._checkpoint.exists()
         preset = _resumed_preset(preset, role, options.run) if resuming else preset
         self._preset, self._role, self._options = preset, role, options
         self._schedule: Schedule = getattr(preset, role).schedule
-        self.samples: Samples = (
-            PoseSamples(sources, preset.pose) if role is Role.POSE else DetectorSamples(sources, preset.detector)
-        )
-        self._validation = self.samples.validation()
         self.step, self._seconds = 0, 0.0
 
+        torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
+        logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier that a trunk leaves out
         torch.manual_seed(options.seed)
         needs_pretrained = options.start_from is None or (role is Role.POSE and preset.pose.guide is not None)
-        self.network = build_network(preset, role, download=not resuming and needs_pretrained)
-        self.network.to(options.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimisers = make_optimisers(self.network, self._schedule)
+        self.learner = Learner(preset, role, download=not resuming and needs_pretrained)
+        self.learner.to(options.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimisers = make_optimisers(self.learner, self._schedule)
+        self._sources = sources
+        self._validation = {
+            role: samples_for(sources, preset, role).validation(sources.validation) for role in self.learner.networks
+        }
         if resuming:
             self._resume()
         elif options.start_from is not None:
-            self._load(read_weights(options.start_from, role)[0], options.start_from)
-        self._learner = team.sharing_gradients(self.network)
+            for own_role, network in self.learner.networks.items():
+                _load(network, read_weights(options.start_from, own_role)[0], options.start_from, own_role)
+        self._shared = team.sharing_gradients(self.learner)
 
     @property
     def progress(self) -> float:
@@ -88,10 +91,9 @@ class Trainer:
             display.console.print(f"{self._role}: its budget was already spent, at step {self.step}")
             return
         task = display.add_task(self._role, total=1.0)
-        workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) // torch.cuda.device_count() - 2, 1)
         losses: dict[str, list[Tensor]] = defaultdict(list)
         saved_at, started = self._seconds, time.monotonic() - self._seconds
-        for batch in batches(self.samples, self._schedule, self._options.seed, self.step, workers):
+        for batch in self.batches():
             for name, value in self.train_step(batch).items():
                 losses[name].append(value.reshape(1))
             self._seconds = team.leaders(time.monotonic() - started)
@@ -102,18 +104,37 @@ class Trainer:
                 saved_at = self._seconds
             if finished or self.step % self._schedule.validate_every == 0:
                 if team.rank() == 0:
-                    display.console.print(self._log(_means(losses), self._validate()), highlight=False, soft_wrap=True)
+                    display.console.print(self._log(means(losses), self._validate()), highlight=False, soft_wrap=True)
                 losses.clear()
             if finished:
                 return
 
+    def batches(self) -> Iterator[dict[str, Tensor]]:
+        """From this step on: renders alone until the schedule lets photos in."""
+        workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) // torch.cuda.device_count() - 2, 1)
+        for sources, until in ((self._sources.without_photos(), self._schedule.photos_from), (self._sources, math.inf)):
+            if self.progress < until:
+                draw = drawing_from([samples_for(sources, self._preset, role) for role in self.learner.networks])
+                for batch in batches(draw, self._schedule, self._options.seed, self.step, workers):
+                    yield batch
+                    if self.progress >= until:
+                        break
+
     def train_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        batch = self._on_device(batch)
-        self.network.train()
-        losses = self.network.losses(self._learner(*(batch[name] for name in self.network.inputs)), batch)
+        self.learner.train()
+        # Dropout and the choice of regions must not depend on where a run was resumed.
+        torch.manual_seed(hash((self._options.seed, self.step, team.rank())))
+        losses = self._shared(
+            {name: tensor.to(self._options.device, non_blocking=True) for name, tensor in batch.items()}
+        )
         torch.stack(list(losses.values())).sum().backward()
+        if self.progress < self._schedule.attention_from:
+            for gate in self.learner.attention_gates():
+                gate.zero_grad()
         # Stopping here keeps the last checkpoint good.
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), _MAX_GRADIENT_NORM, error_if_nonfinite=True)
+        torch.nn.utils.clip_grad_norm_(
+            self.learner.parameters(), self._schedule.max_gradient_norm, error_if_nonfinite=True
+        )
         for optimiser in self._optimisers:
             for group in optimiser.param_groups:
                 group["lr"] = group["peak_lr"] * rate_share(self.progress, self._schedule)
@@ -123,49 +144,34 @@ class Trainer:
         return {name: value.detach() for name, value in losses.items()}
 
     def save(self) -> None:
+        states = {str(role): network.state_dict() for role, network in self.learner.networks.items()}
         state = {
             "format_version": FORMAT_VERSION,
             "step": self.step,
             "seconds": self._seconds,
-            "network": self.network.state_dict(),
+            "network": states.pop(self._role),
+            "partners": states,
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
         }
         self._options.run.mkdir(parents=True, exist_ok=True)
-        save_weights(self._options.run, self._role, self.network, self._preset)
+        for role, network in self.learner.networks.items():
+            save_weights(self._options.run, role, network, self._preset)
         with replacing(self._checkpoint) as partial:
             torch.save(state, partial)
 
     def _resume(self) -> None:
         state = torch.load(self._checkpoint, map_location=self._options.device, weights_only=True)
-        self._load(state["network"], self._checkpoint)
+        for role, network in self.learner.networks.items():
+            _load(network, state["network"] if role is self._role else state["partners"][role], self._checkpoint, role)
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         self.step, self._seconds = state["step"], state["seconds"]
 
-    def _load(self, tensors: dict[str, Tensor], source: Path) -> None:
-        try:
-            own, optional = self.network.state_dict(), self.network.optional_parts
-            added = {name: tensor for name, tensor in own.items() if name.split(".")[0] in optional}
-            kept = {
-                name: tensor for name, tensor in tensors.items() if name in own or name.split(".")[0] not in optional
-            }
-            self.network.load_state_dict(added | kept)
-        except RuntimeError as error:
-            raise TrainingInputError(f"the {self._role} weights of {source} do not fit this preset: {error}") from error
-
-    def _on_device(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        return {name: tensor.to(self._options.device, non_blocking=True) for name, tensor in batch.items()}
-
-    @torch.no_grad()
     def _validate(self) -> dict[str, float]:
-        self.network.eval()
-        figures = defaultdict(list)
-        for start in range(0, len(self._validation), self._schedule.batch):
-            batch = self._on_device(default_collate(self._validation[start : start + self._schedule.batch]))
-            outputs = self.network(*(batch[name] for name in self.network.inputs))
-            for name, values in self.network.figures(outputs, batch).items():
-                figures[name].append(values)
-        return _means(figures)
+        figures: dict[str, float] = {}
+        for role, network in self.learner.networks.items():
+            figures |= mean_figures(network, self._validation[role], self._schedule.batch)
+        return figures
 
     def _log(self, losses: dict[str, float], figures: dict[str, float]) -> str:
         """Append to the run's log, and return a line for the terminal."""
@@ -181,6 +187,11 @@ class Trainer:
         return f"{self._role} step {self.step}: " + ", ".join(f"{name} {value:.4g}" for name, value in shown.items())
 
 
-def _means(series: dict[str, list[Tensor]]) -> dict[str, float]:
-    joined = {name: torch.cat(values) for name, values in series.items()}
-    return {name: round(values.float().mean().item(), 4) for name, values in joined.items() if len(values)}
+def _load(network: Network, tensors: dict[str, Tensor], source: Path, role: Role) -> None:
+    own, optional = network.state_dict(), network.optional_parts
+    added = {name: tensor for name, tensor in own.items() if name.split(".")[0] in optional}
+    kept = {name: tensor for name, tensor in tensors.items() if name in own or name.split(".")[0] not in optional}
+    try:
+        network.load_state_dict(added | kept)
+    except RuntimeError as error:
+        raise TrainingInputError(f"the {role} weights of {source} do not fit this preset: {error}") from error

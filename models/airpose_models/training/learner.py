@@ -1,0 +1,52 @@
+"""What one optimiser trains: a network, or the two that share a trunk, and the samples that they draw."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from torch import Tensor, nn
+
+from airpose_models.data.detector_samples import DetectorSamples
+from airpose_models.data.pose_samples import PoseSamples
+from airpose_models.data.sources import Sample, Sources
+from airpose_models.networks.category import CategoryAttention
+from airpose_models.preset import Preset
+from airpose_models.training.batches import Draw
+from airpose_models.weights import Role, build_network
+
+
+class Learner(nn.Module):
+    """A batch to its losses."""
+
+    def __init__(self, preset: Preset, role: Role, download: bool) -> None:
+        super().__init__()
+        self.networks = {role: build_network(preset, role, download)}
+        if preset.shares_trunk:
+            self.networks[Role.DETECTOR] = build_network(preset, Role.DETECTOR)
+            self.networks[Role.DETECTOR].trunk = self.networks[Role.POSE].trunk
+        for name, network in self.networks.items():
+            self.add_module(name, network)
+
+    def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
+        losses: dict[str, Tensor] = {}
+        for network in self.networks.values():
+            losses |= network.losses(network(*(batch[name] for name in network.inputs)), batch)
+        return losses
+
+    def attention_gates(self) -> list[nn.Module]:
+        return [part.gate for part in self.modules() if isinstance(part, CategoryAttention) and part.gate]
+
+
+def samples_for(sources: Sources, preset: Preset, role: Role) -> DetectorSamples | PoseSamples:
+    if role is Role.POSE:
+        return PoseSamples(sources, preset.pose)
+    assert preset.detector is not None
+    return DetectorSamples(sources, preset.detector)
+
+
+def drawing_from(samplers: Sequence[DetectorSamples | PoseSamples]) -> Draw:
+    """One sample holds a frame for the detector and a crop for the pose network, whose fields have other names."""
+
+    def draw(rng: np.random.Generator) -> Sample:
+        return {name: values for sampler in samplers for name, values in sampler.draw(rng).items()}
+
+    return draw
