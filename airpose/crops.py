@@ -95,6 +95,14 @@ def warp(
         # Given factors and no size, OpenCV keeps to them exactly, so a half is the mean of two pixels throughout.
         region = cv2.resize(region, None, fx=steps[0], fy=steps[1], interpolation=cv2.INTER_LINEAR)
         transform = transform @ scaling(np.reciprocal(steps))
+    if not (transform[:2, 2].any() or transform[0, 1] or transform[1, 0]) and _fits(region, transform, size):
+        scaled = cv2.resize(region, None, fx=transform[0, 0], fy=transform[1, 1])  # three times as fast as a warp
+        spare = size[1] - scaled.shape[0], size[0] - scaled.shape[1]
+        return cv2.copyMakeBorder(scaled, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT, value=padding)
     # OpenCV counts from pixel centres.
     transform[:2, 2] += transform[:2, :2].sum(1) / 2 - 0.5
     return cv2.warpAffine(region, transform[:2], size, flags=cv2.INTER_LINEAR, borderValue=padding)
+
+
+def _fits(image: np.ndarray, scale: np.ndarray, size: Size) -> bool:
+    return 1 <= round(image.shape[1] * scale[0, 0]) <= size[0] and 1 <= round(image.shape[0] * scale[1, 1]) <= size[1]

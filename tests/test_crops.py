@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -21,6 +22,16 @@ def test_a_spot_lands_where_the_transform_says(rng):
     warped = crops.warp(image, transform, (128, 128), (0, 0, 0))[..., 0]
     found = [np.average(np.arange(128) + 0.5, weights=warped.sum(axis)) for axis in (0, 1)]
     assert found == pytest.approx(target, abs=0.1)
+
+
+@given(generators)
+def test_a_whole_image_lands_on_the_canvas_as_a_warp_would_put_it(rng):
+    width, height = rng.integers(40, 1500, 2).tolist()
+    image = cv2.resize(rng.integers(256, size=(6, 6, 3), dtype=np.uint8), (width, height))
+    transform = crops.canvas_from_image((width, height), (384, 256))
+    nudged = crops.scaling(1, target=(1e-6, 0)) @ transform
+    differs = np.abs(crops.warp(image, transform, (384, 256)) - crops.warp(image, nudged, (384, 256)).astype(int)) > 2
+    assert differs.mean() < 0.05  # along the image's edge, which a warp blends with the padding
 
 
 def test_fine_stripes_shrink_to_grey():

@@ -1,41 +1,43 @@
 """The `airpose` command. Each command imports its package only when it is called."""
 
+import pkgutil
 import sys
 
 import typer
 
 from airpose.backends import install_hint
-from airpose.cli import add_mesh, bench, doctor, evaluate, export, predict, render, serve, study, track, train
 from airpose.errors import AirPoseError
 
+_COMMANDS = (
+    "serve",
+    "predict",
+    "track",
+    "render",
+    "add-mesh",
+    "train",
+    "study",
+    "evaluate",
+    "export",
+    "bench",
+    "doctor",
+)
 _EXTRAS = dict.fromkeys(["moderngl", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"], "train")
 _EXTRAS |= {"matplotlib": "train", "onnx": "train", "yaml": "train", "tensorrt": "tensorrt", "ray": "cluster"}
 
-app = typer.Typer(
-    help="Aircraft boxes, keypoints, size class and attitude from images.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-for command in (
-    serve.serve,
-    predict.predict,
-    track.track,
-    render.render,
-    add_mesh.add_mesh,
-    train.train,
-    study.study,
-    evaluate.evaluate,
-    export.export,
-):
-    app.command()(command)
-app.command()(bench.bench)
-app.command()(doctor.doctor)
+
+def _app(arguments: list[str]) -> typer.Typer:
+    """With only the command that is called, which saves a tenth of a start."""
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    app.callback(help="Aircraft boxes, keypoints, size class and attitude from images.")(lambda: None)
+    for command in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
+        name = command.replace("-", "_")
+        app.command()(pkgutil.resolve_name(f"airpose.cli.{name}:{name}"))
+    return app
 
 
 def main() -> None:
     try:
-        app()
+        _app(sys.argv[1:])()
     except (AirPoseError, OSError) as error:
         sys.exit(f"airpose: {error}")
     except ModuleNotFoundError as error:

@@ -83,6 +83,7 @@ class NetworkSettings(_Section):
 
 class DetectorSettings(NetworkSettings):
     architecture: Literal["centres", "regions"] = "centres"
+    blended_boxes: bool = False
 
 
 class PoseSettings(NetworkSettings):
@@ -101,6 +102,7 @@ class PoseSettings(NetworkSettings):
     orientation: Literal["fourier", "free", "regression"] = "fourier"
     soft_bins: bool = True
     heatmap_loss: Literal["cross-entropy", "l2", "mse"]
+    recentrings: NonNegativeInt = 0
     loss_weights: LossWeights = LossWeights()
     empty_share: _Share = 0
     surface_head: bool = False

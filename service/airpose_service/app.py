@@ -1,9 +1,11 @@
 """Puts the service together."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import Depends, FastAPI
 from fastapi.middleware.cors import CORSMiddleware
@@ -59,14 +61,15 @@ def create_app(runner: Runner, settings: Settings, metrics: Metrics, events: Eve
     app.include_router(operation_routes(runner, metrics))
     app.mount("/static", StaticFiles(directory=DASHBOARD))
     if settings.api_key:
-        _declare_key(app)
+        app.openapi = partial(_with_key, app.openapi)  # type: ignore[method-assign]
     return app
 
 
-def _declare_key(app: FastAPI) -> None:
-    """In the schema. FastAPI's own security classes cannot guard a WebSocket."""
-    schema = app.openapi()
+def _with_key(build_schema: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """FastAPI's own security classes cannot guard a WebSocket."""
+    schema = build_schema()
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     for path, operations in schema["paths"].items():
         for operation in operations.values() if path.startswith("/v1") else ():
             operation["security"] = [{"key": []}]
+    return schema

@@ -1,60 +1,48 @@
-"""Runs the app on uvicorn."""
+"""Starts the service: the model loads while the web framework is imported, since each takes about as long."""
 
+import gc
 import logging
-import signal
-import socket
-import sys
-from contextlib import closing
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
 
-import uvicorn
-
-from airpose_service.app import create_app
-from airpose_service.events import Events
 from airpose_service.logs import json_log
 from airpose_service.metrics import Metrics
 from airpose_service.runner import LocalRunner, Runner
-from airpose_service.schemas import MAX_FRAME_BYTES
 from airpose_service.settings import Settings
-
-_GRACE_S = 15  # beyond the deadline, for uploads that are under way
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, events: Events) -> None:
-        super().__init__(config)
-        self._events = events
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._events.close()  # or it would wait for the listeners, which never finish
-        await super().shutdown(sockets)
 
 
 def run_server(settings: Settings) -> None:
     """Returns after SIGINT or SIGTERM, once the accepted requests have their answers."""
     metrics = Metrics()
-    with json_log([settings.api_key] if settings.api_key else []), closing(_runner(settings, metrics)) as runner:
-        info, events = runner.info, Events(metrics)
+    with json_log([settings.api_key] if settings.api_key else []), ExitStack() as stack:
+        with _without_collecting():
+            runner = stack.enter_context(closing(_runner(settings, metrics)))
+            from airpose_service.listening import listen
+        info = runner.info
         logging.getLogger("airpose").info(
             "Model %s %s on %s (%s)", info.name, info.version, info.backend, info.precision
         )
-        config = uvicorn.Config(
-            create_app(runner, settings, metrics, events),
-            settings.host,
-            settings.port,
-            log_config=None,
-            access_log=False,
-            ws_max_size=MAX_FRAME_BYTES,
-            ws_per_message_deflate=False,  # images do not shrink, and trying costs as much as decoding them
-            timeout_graceful_shutdown=int(settings.deadline_s) + _GRACE_S,
-        )
-        # uvicorn raises the signal again when it is done, which by default would skip the clean-up here.
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-        _Server(config, events).run()
+        listen(runner, settings, metrics)
 
 
 def _runner(settings: Settings, metrics: Metrics) -> Runner:
-    if not settings.ray:
-        return LocalRunner(settings.model, metrics.observe)
-    from airpose_service.cluster import ClusterRunner
+    if settings.ray:  # it imports the framework itself
+        from airpose_service.cluster import ClusterRunner
 
-    return ClusterRunner(settings.model, settings.replicas, metrics.observe)
+        return ClusterRunner(settings.model, settings.replicas, metrics.observe)
+    with ThreadPoolExecutor(1) as importer:
+        importer.submit(import_module, "airpose_service.listening")
+        return LocalRunner(settings.model, metrics.observe)
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """What a start makes lives on, so looking through it for garbage is lost time: now, and in later requests."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

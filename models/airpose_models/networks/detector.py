@@ -35,6 +35,7 @@ class Detector(nn.Module):
 
     def __init__(self, settings: DetectorSettings, download: bool = False) -> None:
         super().__init__()
+        self._blended = settings.blended_boxes
         self.trunk = Trunk(settings.trunk, download)
         width, (_, fine, middle, coarse) = settings.width, self.trunk.widths
         # Aircraft that fill the frame need a wide view, which is cheapest at the coarsest stride.
@@ -59,7 +60,12 @@ class Detector(nn.Module):
     def infer(self, images: Tensor) -> dict[str, Tensor]:
         """The best peaks: `scores` (B, 64), highest first, and `boxes` (B, 64, 4)."""
         outputs = self(images)
-        return best_peaks(outputs["logits"].sigmoid(), outputs["boxes"])
+        heat, boxes = outputs["logits"].sigmoid(), outputs["boxes"]
+        if self._blended:  # a near tie between neighbouring cells then hardly moves the box
+            weights = heat[:, None] ** 4 + 1e-12
+            sums = functional.avg_pool2d(torch.cat([boxes.permute(0, 3, 1, 2) * weights, weights], dim=1), 3, 1, 1)
+            boxes = (sums[:, :4] / sums[:, 4:]).permute(0, 2, 3, 1)
+        return best_peaks(heat, boxes)
 
     def losses(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         logits, heat, taught = outputs["logits"], batch["heat"], batch["box_weights"] > 0

@@ -42,17 +42,24 @@ def point_loss(logits: Tensor, places: Tensor, kind: str) -> Tensor:
     return -(target.flatten(2) * logits.float().flatten(2).log_softmax(-1)).sum(-1)
 
 
-def decode_points(probabilities: Tensor) -> Tensor:
-    """(B, K, H, W) to (B, K, 3): the weighted mean place around the argmax, and the probability found there."""
+def decode_points(probabilities: Tensor, recentrings: int = 0) -> Tensor:
+    """(B, K, H, W) to (B, K, 3): the weighted mean place around the argmax, and the probability found there.
+
+    Each recentring moves the window onto that mean, so that a broad peak's place hangs less on its highest cell.
+    """
     height, width = probabilities.shape[2:]
     peak = probabilities.flatten(2).argmax(-1, keepdim=True)
     rows, columns = _cells(height, peak), _cells(width, peak)
-    near_rows = ((rows - peak // width).abs() <= _WINDOW_CELLS).float()
-    near_columns = ((columns - peak % width).abs() <= _WINDOW_CELLS).float()
-    by_row = torch.stack([near_rows, near_rows * (rows + 0.5) / height], dim=2)
-    by_column = torch.stack([near_columns, near_columns * (columns + 0.5) / width], dim=3)
-    moments = (by_row @ probabilities @ by_column).flatten(2)  # mass, x, y, xy
-    return torch.cat([moments[..., 1:3] / moments[..., :1], moments[..., :1]], dim=-1)
+    row, column = (peak // width).float(), (peak % width).float()
+    for _ in range(1 + recentrings):
+        near_rows = (_WINDOW_CELLS + 1 - (rows - row).abs()).clamp(0, 1)
+        near_columns = (_WINDOW_CELLS + 1 - (columns - column).abs()).clamp(0, 1)
+        by_row = torch.stack([near_rows, near_rows * rows], dim=2)
+        by_column = torch.stack([near_columns, near_columns * columns], dim=3)
+        moments = (by_row @ probabilities @ by_column).flatten(2)  # mass, x, y, xy
+        mass = moments[..., :1]
+        column, row = moments[..., 1:2] / mass, moments[..., 2:3] / mass
+    return torch.cat([(column + 0.5) / width, (row + 0.5) / height, mass], dim=-1)
 
 
 def _edge_profiles(logits: Tensor) -> tuple[Tensor, Tensor]:

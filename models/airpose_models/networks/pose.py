@@ -47,7 +47,7 @@ class PoseNetwork(nn.Module):
     def read(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The keypoints' probabilities (B, K, h, w) and peaks (B, K, 3), which pass no gradient back."""
         probabilities = heatmaps.distributions(maps[:, : len(self._own)].detach(), self.settings.heatmap_loss)
-        return probabilities, heatmaps.decode_points(probabilities)
+        return probabilities, heatmaps.decode_points(probabilities, self.settings.recentrings)
 
     def _edge_maps(self, stage: Tensor) -> Tensor | None:
         return stage[:, len(self._own) :] if stage.shape[1] > len(self._own) else None
