@@ -12,6 +12,7 @@ from rich.progress import Progress
 from safetensors.torch import save_file
 
 from airpose import rotations
+from airpose.bundle import REFERENCE, SHIPPED, read_arrays
 from airpose.errors import TrainingInputError
 from airpose.images import load_image, save_image
 from airpose.keypoints import KEYPOINTS
@@ -24,7 +25,7 @@ from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
 from airpose_models.training.terms import check_ancestry, permitted
 from airpose_models.training.trainer import Trainer, TrainingOptions
-from airpose_models.weights import Role, read_weights
+from airpose_models.weights import Role, load_network, read_weights
 from conftest import CLEAN_ENVIRONMENT, airpose, free_port
 
 QUIET = Progress(disable=True)
@@ -92,6 +93,42 @@ def test_a_run_of_release_0_1_resumes_under_the_built_in_presets_name(sources, t
     resumed = Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path))
     assert resumed.learner.pose.settings == pose
     assert torch.equal(resumed.learner.pose.present.weight, tensors["present.weight"])
+
+
+def test_a_run_resumes_when_a_release_changes_the_preset_that_its_own_extends(sources, tmp_path):
+    today = load_preset("airpose-s").changed({"name": "mine", "pose": {"photo_share": 0.4}})
+    earlier = today.changed({"pose": {"fusion": ["colour", "heatmaps", "fused-image"], "recentrings": 0}})
+    Trainer(earlier, Role.POSE, sources, TrainingOptions(tmp_path, start_from=Path("shipped"))).save()
+    assert Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path)).learner.pose.settings == earlier.pose
+
+
+def test_a_fusion_source_that_is_added_and_dropped_again_changes_no_result(sources, tmp_path):
+    shipped, preset = load_network(Path("shipped"), Role.POSE)
+    crops, stretch = (torch.tensor(read_arrays(SHIPPED / REFERENCE)[name]) for name in ("crops", "log_stretch"))
+    start = Path("shipped")
+    for number, fusion in enumerate([("fused-image", "heatmaps", "colour"), preset.pose.fusion]):
+        options = TrainingOptions(tmp_path / str(number), start_from=start)
+        trainer, start = Trainer(preset.changed({"pose": {"fusion": fusion}}), Role.POSE, sources, options), options.run
+        trainer.save()
+        found = trainer.learner.pose.eval()(crops, stretch)["bins"]
+        torch.testing.assert_close(found, shipped(crops, stretch)["bins"], atol=1e-3, rtol=1e-3)
+
+
+def test_an_interrupted_save_leaves_the_last_checkpoint_whole(preset, sources, tmp_path, monkeypatch):
+    trainer = Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path, steps=4))
+    trainer.train_step(next(trainer.batches()))
+    trainer.save()
+    trainer.step += 1
+
+    def half_written(_, path):
+        path.write_bytes(b"PK")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(torch, "save", half_written)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.save()
+    assert Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path, steps=4)).step == 1
+    assert not list(tmp_path.glob(".*"))
 
 
 def test_the_commercial_preset_takes_only_its_own_sets_and_nothing_from_the_shipped_model(tmp_path):

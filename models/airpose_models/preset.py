@@ -161,8 +161,21 @@ class Preset(_Section):
         return Preset.model_validate(_overlaid(self.model_dump(), changes))
 
 
-def is_built_in(preset: Preset) -> bool:
-    return any(path.stem == preset.name and load_preset(path.stem) == preset for path in PRESETS.glob("*.toml"))
+def agrees_with(given: Preset, stored: Preset, section: str) -> bool:
+    """Whether `given` could be what `stored` was read from, in a release whose built-in presets were different."""
+    if getattr(given, section) == getattr(stored, section):
+        return True
+    bases = [load_preset(path.stem) for path in PRESETS.glob("*.toml")]
+    bases = [base for base in bases if base.name == given.name] or bases
+    own, kept = (preset.model_dump()[section] for preset in (given, stored))
+    return given.name == stored.name and any(_explains(base.model_dump()[section], own, kept) for base in bases)
+
+
+def _explains(base: Any, given: Any, stored: Any) -> bool:
+    """Each setting is as it was stored, or is inherited."""
+    if all(isinstance(table, dict) for table in (base, given, stored)):
+        return all(_explains(base[key], given[key], stored[key]) for key in given)
+    return given in (base, stored)
 
 
 def load_preset(name_or_path: str) -> Preset:

@@ -41,7 +41,7 @@ class Context(nn.Module):
 
 
 class CompactPose(PoseNetwork):
-    optional_parts = ("surface", "pooled", "guide")
+    optional_parts = ("surface", "pooled", "guide", "fusion.sources", "fusion.layout")
 
     def __init__(self, settings: PoseSettings, download: bool = False) -> None:
         super().__init__(settings)

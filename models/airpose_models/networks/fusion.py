@@ -1,6 +1,7 @@
 """AirPose's three-source fusion: colour features, heatmaps, and the crop blended with its heatmaps."""
 
 import math
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
@@ -14,6 +15,14 @@ FUSED_WIDTH = 256
 _PEAK_GAIN = 4.0  # lifts the peak of a sure heatmap to about 1
 
 
+def channels_by_source(settings: PoseSettings) -> dict[str, slice]:
+    """Where each source lies in the stack. The colour feature is twice as deep as the others."""
+    width = settings.fusion_width or settings.width
+    depths = {name: width if name == "colour" else width // 2 for name in settings.fusion}
+    ends = accumulate(depths.values())
+    return {name: slice(end - depth, end) for (name, depth), end in zip(depths.items(), ends, strict=True)}
+
+
 class Fusion(nn.Module):
     def __init__(self, settings: PoseSettings, colour_width: int, grid: Size, with_layout: bool) -> None:
         """`grid` is the size of the colour features. The heatmaps have four times as many cells a side."""
@@ -21,12 +30,12 @@ class Fusion(nn.Module):
         width, points = settings.fusion_width or settings.width, len(settings.keypoints)
         half = width // 2
         sources = {
-            "colour": (conv(colour_width, width), width),
-            "heatmaps": (nn.Sequential(nn.MaxPool2d(4), conv(points, half, 3)), half),
-            "fused-image": (nn.Sequential(conv(3, half // 2, 3, stride=2), conv(half // 2, half, 3, stride=2)), half),
+            "colour": conv(colour_width, width),
+            "heatmaps": nn.Sequential(nn.MaxPool2d(4), conv(points, half, 3)),
+            "fused-image": nn.Sequential(conv(3, half // 2, 3, stride=2), conv(half // 2, half, 3, stride=2)),
         }
-        self.sources = nn.ModuleDict({name: sources[name][0] for name in settings.fusion})
-        stacked = sum(sources[name][1] for name in self.sources)
+        self.sources = nn.ModuleDict({name: sources[name] for name in settings.fusion})
+        stacked = max(channels.stop for channels in channels_by_source(settings).values())
         cells = math.ceil(grid[0] / 2) * math.ceil(grid[1] / 2)
         self.mix = nn.Sequential(separable(stacked, half, stride=2), nn.Flatten(), nn.Linear(half * cells, FUSED_WIDTH))
         self.layout = (

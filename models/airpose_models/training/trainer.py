@@ -18,13 +18,14 @@ from torch import Tensor
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
 from airpose_models.data.sources import Sources
-from airpose_models.preset import Preset, Schedule, is_built_in
+from airpose_models.preset import Preset, Schedule, agrees_with
 from airpose_models.training import team
 from airpose_models.training.batches import batches
 from airpose_models.training.learner import Learner, drawing_from, samples_for
 from airpose_models.training.optimiser import make_optimisers, rate_share
+from airpose_models.training.starting_weights import start_from
 from airpose_models.training.validation import mean_figures, means
-from airpose_models.weights import FORMAT_VERSION, Network, Role, read_preset, read_weights, save_weights
+from airpose_models.weights import FORMAT_VERSION, Role, read_preset, save_weights
 
 _CHECKPOINT_SECONDS = 60
 
@@ -44,9 +45,9 @@ def checkpoint_path(run: Path, role: Role) -> Path:
 
 
 def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
-    """A run keeps the settings that it started with, also when a release changes the built-in preset of that name."""
+    """A run keeps the settings that it started with, also when a release changes the built-in preset under them."""
     stored = read_preset(run, role)
-    if getattr(stored, role) == getattr(given, role) or (stored.name == given.name and is_built_in(given)):
+    if agrees_with(given, stored, role):
         return stored
     raise TrainingInputError(f"{run} was started with other {role} settings; use a new folder")
 
@@ -75,7 +76,7 @@ class Trainer:
             self._resume()
         elif options.start_from is not None:
             for own_role, network in self.learner.networks.items():
-                _load(network, read_weights(options.start_from, own_role)[0], options.start_from, own_role)
+                start_from(network, options.start_from, own_role)
         self._shared = team.sharing_gradients(self.learner)
 
     @property
@@ -162,7 +163,7 @@ class Trainer:
     def _resume(self) -> None:
         state = torch.load(self._checkpoint, map_location=self._options.device, weights_only=True)
         for role, network in self.learner.networks.items():
-            _load(network, state["network"] if role is self._role else state["partners"][role], self._checkpoint, role)
+            network.load_state_dict(state["network"] if role is self._role else state["partners"][role])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
         self.step, self._seconds = state["step"], state["seconds"]
@@ -185,13 +186,3 @@ class Trainer:
             log.write(json.dumps(entry) + "\n")
         shown = {"loss": sum(losses.values())} | {f"val {name}": value for name, value in figures.items()}
         return f"{self._role} step {self.step}: " + ", ".join(f"{name} {value:.4g}" for name, value in shown.items())
-
-
-def _load(network: Network, tensors: dict[str, Tensor], source: Path, role: Role) -> None:
-    own, optional = network.state_dict(), network.optional_parts
-    added = {name: tensor for name, tensor in own.items() if name.split(".")[0] in optional}
-    kept = {name: tensor for name, tensor in tensors.items() if name in own or name.split(".")[0] not in optional}
-    try:
-        network.load_state_dict(added | kept)
-    except RuntimeError as error:
-        raise TrainingInputError(f"the {role} weights of {source} do not fit this preset: {error}") from error
