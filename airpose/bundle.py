@@ -39,6 +39,7 @@ class Manifest(BaseModel):
     detector_input: tuple[int, int]  # width, height
     pose_input: tuple[int, int]
     calibration: Calibration = Calibration()
+    judges_boxes: bool = True  # the pose network scores and tightens a box, and so can follow one between searches
 
     def detector_sizes(self, scale: int) -> list[tuple[int, int]]:
         """A finer search comes as well as the usual one, which alone sees an aircraft that fills the frame."""

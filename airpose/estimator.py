@@ -106,7 +106,7 @@ class Estimator:
             given = np.array(options.boxes).reshape(-1, 4)
             frame = Frame(image, 1, crops.crop_scales(given, self.bundle.manifest.pose_input).max(initial=0))
         options.check_boxes_lie_in(frame.size)
-        return Job(frame, options, guidance)
+        return Job(frame, options, guidance if self.bundle.manifest.judges_boxes else UNGUIDED)
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
         """One batch, in the calling thread."""

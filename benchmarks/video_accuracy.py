@@ -60,8 +60,7 @@ def flight_attitudes(estimator: Estimator, folder: Path) -> np.ndarray:
     tracker, options, rows = Tracker(), Options(), []
     for number, image in enumerate(read_labels(folder)):
         [label], time_s = image.aircraft, number / _FPS
-        [found] = estimator.run([estimator.prepare(image.path, options, tracker.guidance(time_s))])
-        results = estimator.predict(image.path), tracker.update(found, options, number, time_s)
+        results = estimator.predict(image.path), tracker.step(estimator, image.path, options, number, time_s)
         rows.append([label.attitude, *(_attitude(result, label.box) for result in results)])
     return np.array(rows).swapaxes(0, 1)
 

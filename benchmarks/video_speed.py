@@ -47,8 +47,7 @@ def main(video: Path, mediamtx: str | None = None, minutes: float = 10, cameras:
 def _track(estimator: Estimator, frames: list[np.ndarray]) -> None:
     tracker, options = Tracker(), Options()
     for number, pixels in enumerate(frames):
-        [found] = estimator.run([estimator.prepare(pixels, options, tracker.guidance(number / FPS))])
-        tracker.update(found, options, number, number / FPS)
+        tracker.step(estimator, pixels, options, number, number / FPS)
 
 
 def _live(video: Path, mediamtx: str, minutes: float, cameras: int) -> None:

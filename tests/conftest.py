@@ -11,6 +11,7 @@ import httpx
 import pytest
 from hypothesis import settings
 from prometheus_client.parser import text_string_to_metric_families
+from rich.progress import Progress
 
 from airpose import Estimator
 from airpose.backends.gpu import find_gpu
@@ -27,6 +28,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 SAMPLE = ROOT / "docs" / "sample.jpg"
 PHOTO = SAMPLE.read_bytes()
+QUIET = Progress(disable=True)
 CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRPOSE_", "ORT_"))}
 
 

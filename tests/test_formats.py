@@ -159,6 +159,20 @@ def test_a_photo_that_one_set_validates_on_is_not_trained_on_through_another(tmp
     assert (sources.photo_sets, len(sources.validation)) == ([[], []], 1)
 
 
+def test_labels_that_would_all_be_left_unused_are_refused(tmp_path):
+    photo(tmp_path / "a.jpg")
+    with pytest.raises(TrainingInputError, match="all of the split test"):
+        Sources.read(photos=[coco(tmp_path / "test_flights.json", [{"bbox": BOX}])])
+
+
+def test_two_drafts_in_one_folder_are_not_both_read(tmp_path):
+    photo(tmp_path / "a.jpg")
+    for name in ("pre.json", "result.json"):
+        coco(tmp_path / name, [{"bbox": BOX}])
+    with pytest.raises(TrainingInputError, match=r"both pre\.json and result\.json"):
+        read_photos(tmp_path)
+
+
 JSON_VALUES = st.recursive(
     st.none() | st.integers(-3, 300) | st.floats() | st.text(max_size=3), lambda inner: st.lists(inner, max_size=19)
 )

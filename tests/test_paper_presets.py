@@ -3,10 +3,11 @@ import pytest
 import torch
 from hypothesis import given
 
-from airpose import boxes, rotations
+from airpose import Estimator, Options, boxes, rotations
 from airpose.attitude_search import search_attitudes
 from airpose.bundle import Bundle
 from airpose.errors import TrainingInputError
+from airpose.jobs import Guidance, Proposal
 from airpose.keypoints import KEYPOINTS
 from airpose.orientation import decode_bins
 from airpose_models.preset import load_preset
@@ -15,9 +16,8 @@ from airpose_models.training.optimiser import rate_share
 from airpose_models.training.run import DataPaths, train_run
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role, read_weights
-from conftest import PHOTO, airpose, serving
+from conftest import PHOTO, QUIET, airpose, serving
 from strategies import generators, quaternions
-from test_training import QUIET
 
 # The papers' layouts on their smallest trunks, with nothing to download.
 SMALL = {
@@ -68,6 +68,9 @@ def test_a_preset_trains_exports_and_is_served(name, lacking, has_size, tmp_path
     assert (aircraft["size"] is not None) == has_size
     assert np.linalg.norm(list(aircraft["attitude"]["quaternion"].values())) == pytest.approx(1)
     assert searched["aircraft"]
+    # Nothing would ever tell a tracker that the box it follows has become empty.
+    estimator, followed = Estimator(tmp_path / "bundle"), Guidance([Proposal(np.array([1, 1, 30, 20.0]), 1)], False)
+    assert estimator.run([estimator.prepare(PHOTO, Options(), followed)]) == [estimator.predict(PHOTO)]
 
 
 def test_airpose_has_the_papers_shapes_and_one_trunk():

@@ -26,8 +26,7 @@ def degrees_between(first, second):
 def tracked(estimator, frames, options=lambda number: Options()):
     tracker = Tracker()
     for number, pixels in enumerate(frames):
-        [found] = estimator.run([estimator.prepare(pixels, options(number), tracker.guidance(number / 30))])
-        yield tracker.update(found, options(number), number, number / 30)
+        yield tracker.step(estimator, pixels, options(number), number, number / 30)
 
 
 @given(quaternions)

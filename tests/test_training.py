@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from rich.progress import Progress
 from safetensors.torch import save_file
 
 from airpose import rotations
@@ -26,9 +25,7 @@ from airpose_models.training.teacher import Teacher
 from airpose_models.training.terms import check_ancestry, permitted
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.weights import Role, load_network, read_weights
-from conftest import CLEAN_ENVIRONMENT, airpose, free_port
-
-QUIET = Progress(disable=True)
+from conftest import CLEAN_ENVIRONMENT, QUIET, airpose, free_port
 
 
 @pytest.fixture(scope="module")

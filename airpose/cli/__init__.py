@@ -22,7 +22,7 @@ _COMMANDS = (
     "doctor",
 )
 _EXTRAS = dict.fromkeys(["moderngl", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"], "train")
-_EXTRAS |= {"matplotlib": "train", "onnx": "train", "yaml": "train", "tensorrt": "tensorrt", "ray": "cluster"}
+_EXTRAS |= {"matplotlib": "train", "onnx": "train", "tensorrt": "tensorrt", "ray": "cluster"}
 
 
 def _app(arguments: list[str]) -> typer.Typer:

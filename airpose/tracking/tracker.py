@@ -1,4 +1,4 @@
-"""The tracks of one stream. It runs no network itself, so that many streams can share one batcher."""
+"""The tracks of one stream. It owns no network, so that many streams can share one batcher."""
 
 import math
 from itertools import count
@@ -6,6 +6,8 @@ from itertools import count
 import numpy as np
 
 from airpose import boxes, camera, rotations
+from airpose.estimator import Estimator
+from airpose.images import ImageSource
 from airpose.jobs import Guidance, Proposal
 from airpose.options import Options
 from airpose.results import ImageSize, Result, TrackedResult
@@ -31,6 +33,13 @@ class Tracker:
         self._time_s = self._searched_at = -math.inf
         self._image: ImageSize | None = None
         self._world_from_camera: np.ndarray | None = None
+
+    def step(
+        self, estimator: Estimator, image: ImageSource, options: Options, frame: int, time_s: float
+    ) -> TrackedResult:
+        """All three, in the calling thread."""
+        [found] = estimator.run([estimator.prepare(image, options, self.guidance(time_s))])
+        return self.update(found, options, frame, time_s)
 
     def guidance(self, time_s: float) -> Guidance:
         if time_s < self._time_s - _MAX_CLOCK_JITTER_S:  # a clock that was set back, or a file that starts again

@@ -31,8 +31,7 @@ def track_video(
     for frame in _in_background(read_live(name) if live else read_file(name), drop=live):
         start = frame.time_s if start is None else start
         pixels, time_s = frame.pixels(), frame.time_s - start
-        [found] = estimator.run([estimator.prepare(pixels, options, tracker.guidance(time_s))])
-        result = tracker.update(found, options, frame.number, time_s)
+        result = tracker.step(estimator, pixels, options, frame.number, time_s)
         if live:
             captured_at = datetime.fromtimestamp(frame.time_s, UTC)
             result = LiveResult(**vars(result), stream=public_name(name), captured_at=captured_at)

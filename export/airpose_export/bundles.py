@@ -36,6 +36,7 @@ def export_bundle(
         version="",
         detector_input=detector_preset.detector.input_size,
         pose_input=preset.pose.crop_size,
+        judges_boxes=preset.pose.architecture == "compact",
     )
     examples = _example_inputs(manifest)
     expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)

@@ -63,6 +63,10 @@ class Sources:
         """Without sprites: those may take minutes to render, and bad labels should be known before."""
         photo_sets = [read_photos(path) for path in photos]
         labelled = [image for images in photo_sets for image in images]
+        if photos and not any(image.split in (*_TRAINING_SPLITS, "val") for image in labelled):
+            found = sorted({str(image.split) for image in labelled})
+            cause = f"are all of the split {' or '.join(found)}, which is not used" if found else "list no images"
+            raise TrainingInputError(f"the labels of {', '.join(map(str, photos))} {cause}")
         check_images(labelled)
         held_out = frozenset(image.path.resolve() for image in labelled if image.split not in _TRAINING_SPLITS)
         return cls(

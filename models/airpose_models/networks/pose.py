@@ -33,13 +33,15 @@ class PoseNetwork(nn.Module):
     surface: SurfaceHead | None
     crop_size: Tensor
     has_point: Tensor
+    map_of: Tensor
 
     def __init__(self, settings: PoseSettings) -> None:
         super().__init__()
         self.settings = settings
         self.inputs = ("crops", "log_stretch", *["size"] * settings.true_category)
         self._own = [KEYPOINTS.index(name) for name in settings.keypoints]
-        self._map_of = [self._own.index(index) if index in self._own else 0 for index in range(POINTS)]
+        map_of = [self._own.index(index) if index in self._own else 0 for index in range(POINTS)]
+        self.register_buffer("map_of", torch.tensor(map_of), persistent=False)
         constants = {"crop_size": settings.crop_size, "has_point": [name in settings.keypoints for name in KEYPOINTS]}
         for name, value in constants.items():
             self.register_buffer(name, torch.tensor(value, dtype=torch.float32), persistent=False)
@@ -57,7 +59,7 @@ class PoseNetwork(nn.Module):
         outputs = self(crops, log_stretch)
         peaks, present = outputs["peaks"], outputs["present"].sigmoid()
         if self.settings.keypoints != KEYPOINTS:
-            peaks, present = peaks[:, self._map_of], present * self.has_point
+            peaks, present = peaks[:, self.map_of], present * self.has_point
         flags = torch.stack([peaks[..., 2], outputs["visible"].sigmoid(), present], dim=-1)
         found = {"keypoints": torch.cat([peaks[..., :2] * self.crop_size, flags], dim=-1)}
         if (edges := self._edge_maps(outputs["stages"][-1])) is not None:

@@ -73,6 +73,8 @@ def train_run(
 def _trainable(preset: Preset, roles: Sequence[Role]) -> Sequence[Role]:
     if preset.shares_trunk and len(roles) == 1:
         raise TrainingInputError(f"the two networks of {preset.name} share a trunk, and so train together")
+    if preset.detector is None and Role.POSE not in roles:
+        raise TrainingInputError(f"{preset.name} has no detector of its own to train")
     return [Role.POSE] if len(roles) > 1 and (preset.shares_trunk or preset.detector is None) else roles
 
 

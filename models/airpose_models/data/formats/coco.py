@@ -56,11 +56,11 @@ def _split_of(file: Path, given: Path) -> str | None:
 
 
 def one_for_each_split(files: list[Path], folder: Path) -> list[Path]:
-    """COCO's own layout has the boxes again in `instances_*`. Any other two files for one split may be two drafts."""
+    """COCO's own layout has the boxes again in `instances_*`. Two loose files for one split may be two drafts."""
     stems = {file.stem for file in files}
     kept = [file for file in files if file.stem.replace("instances_", "person_keypoints_") not in stems - {file.stem}]
     owners: dict[str | None, Path] = {}
-    for file in kept:
+    for file in (file for file in kept if file.parent == folder):
         if (other := owners.setdefault(_split_of(file, folder), file)) != file:
             raise TrainingInputError(f"{folder} holds both {other.name} and {file.name}; name each file to use")
     return kept

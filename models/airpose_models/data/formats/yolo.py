@@ -15,6 +15,8 @@ from airpose_models.data.formats import names, placing
 from airpose_models.data.formats.problems import Problems
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 
+_SPLITS = ("train", "val", "test")
+
 
 class _Settings(BaseModel, coerce_numbers_to_str=True):
     path: str | None = None
@@ -46,7 +48,7 @@ class _Settings(BaseModel, coerce_numbers_to_str=True):
 def read(file: Path, problems: Problems) -> list[LabelledImage]:
     """`file` is the YAML file; or a folder with `images` and `labels`, which can only hold boxes."""
     try:
-        fields = {"train": "images"} if file.is_dir() else yaml.safe_load(file.read_bytes())
+        fields = _implied_settings(file) if file.is_dir() else yaml.safe_load(file.read_bytes())
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from error
     settings = _Settings.model_validate(fields)
@@ -69,10 +71,15 @@ def read(file: Path, problems: Problems) -> list[LabelledImage]:
     return labelled
 
 
+def _implied_settings(folder: Path) -> dict[str, str]:
+    by_split = {split: f"images/{split}" for split in _SPLITS if (folder / "images" / split).is_dir()}
+    return by_split or {"train": "images"}
+
+
 def _images(settings: _Settings, folder: Path) -> dict[Path, str]:
     """Each image's split. One that is listed for training too is trained on, and so validates nothing."""
     roots, splits = [folder / (settings.path or ""), folder], dict[Path, str]()
-    for split in ("train", "val", "test"):
+    for split in _SPLITS:
         listed = getattr(settings, split) or []
         for entry in [listed] if isinstance(listed, str) else listed:
             try:
@@ -80,7 +87,7 @@ def _images(settings: _Settings, folder: Path) -> dict[Path, str]:
             except ValueError as error:
                 raise ValueError(f"{split}: {error}") from error
             for path in paths:
-                splits.setdefault(path, split if split != "train" else names.split_named(path.parent.name) or split)
+                splits.setdefault(path, split)
     return splits
 
 
