@@ -38,8 +38,8 @@ def write_preview(mesh: Mesh, path: Path) -> None:
             _write(tile, title, np.array([8, 18]))
             tiles.append(tile)
     legend = np.full((70, 2 * _TILE[0], 3), 240, np.uint8)
-    for index, name in enumerate(KEYPOINTS):
-        _write(legend, f"{index + 1} {name}", np.array([8 + index % 5 * 286, 18 + index // 5 * 22]))
+    for place, name in enumerate(KEYPOINTS):
+        _write(legend, f"{place + 1} {name}", np.array([8 + place % 5 * 286, 18 + place // 5 * 22]))
     path.parent.mkdir(parents=True, exist_ok=True)
     save_image(path, np.vstack([*(np.hstack(tiles[start : start + 2]) for start in range(0, 6, 2)), legend]))
 

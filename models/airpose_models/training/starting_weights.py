@@ -6,6 +6,7 @@ from torch import Tensor
 
 from airpose.errors import TrainingInputError
 from airpose_models.networks.fusion import channels_by_source
+from airpose_models.networks.pose import PoseNetwork
 from airpose_models.preset import PoseSettings
 from airpose_models.weights import Network, Role, read_weights
 
@@ -18,7 +19,7 @@ def start_from(network: Network, run: Path, role: Role) -> None:
     added = {name: tensor for name, tensor in own.items() if name.startswith(optional)}
     kept = {name: tensor for name, tensor in tensors.items() if name in own or not name.startswith(optional)}
     try:
-        if _POINTWISE in own and _POINTWISE in tensors:
+        if isinstance(network, PoseNetwork) and _POINTWISE in own and _POINTWISE in tensors:
             kept |= _restacked(tensors, stored.pose, own, network.settings)
         network.load_state_dict(added | kept)
     except RuntimeError as error:

@@ -51,6 +51,8 @@ def read(file: Path, problems: Problems) -> list[LabelledImage]:
         fields = _implied_settings(file) if file.is_dir() else yaml.safe_load(file.read_bytes())
     except yaml.YAMLError as error:
         raise ValueError(" ".join(str(error).split())) from error
+    if not isinstance(fields, dict):
+        raise ValueError("it holds no settings, such as `train` and `names`")
     settings = _Settings.model_validate(fields)
     point_names = {number: settings.point_names(number) for number in names.aircraft_classes(settings.classes)}
     labelled, any_labels = [], False
