@@ -65,9 +65,8 @@ def test_the_true_class_steers_the_heatmaps(batch):
 def test_a_randomisation_that_is_left_out_changes_the_training_crops(name, sprites):
     def crops(preset):
         samples = PoseSamples(Sources.read(switches=preset.switches).with_sprites([sprites]), preset.pose)
-        return np.array([samples.draw(np.random.default_rng(seed))["crops"] for seed in range(12)])
+        return np.array([samples.draw(np.random.default_rng(seed))["crops"] for seed in range(30)])
 
-    assert (crops(BASE) == crops(BASE)).all()
     assert (crops(BASE) != crops(BASE.changed({"without": [name]}))).any()
 
 

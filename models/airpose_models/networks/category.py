@@ -15,7 +15,9 @@ class CategoryAttention(nn.Module):
         """With `narrow`, the category feature is the three logits themselves, as in the paper."""
         super().__init__()
         self._settings, self._narrow = settings, narrow
+        steers = settings.category_attention or settings.category_concatenation
         self.category = nn.Identity() if narrow else nn.Sequential(nn.Linear(summary_width, width), nn.ReLU())
+        self.category.requires_grad_(settings.category_supervision or (steers and not settings.true_category))
         self.classifier = nn.Linear(summary_width if narrow else width, _CLASSES)
         told = _CLASSES if narrow or settings.true_category else width
         self.gate = nn.Sequential(nn.Linear(told, width), nn.Sigmoid()) if settings.category_attention else None
