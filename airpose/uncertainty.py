@@ -31,3 +31,7 @@ class Calibration(BaseModel):
         calibrated = np.hypot(np.exp(np.minimum(signs @ self.coefficients, 6.0)), self.floor_deg)
         # Calibration sees only real aircraft. What is probably something else has no attitude to be sure of.
         return np.minimum(180.0, np.maximum(calibrated, 180 * (1 - 2 * aircraft_score)))
+
+
+# Bins that are weighed by keypoints take their errors for independent, and so are far too sure.
+FROM_KEYPOINTS_ALONE = Calibration(coefficients=(math.log(4.5), 1, 0, 0, 0))

@@ -16,7 +16,7 @@ from airpose.images import image_files
 from airpose.parallel import usable_cores
 from peer import PEER_SIZE, export_peer
 
-_CONNECTIONS, _PHOTOS = 32, 800
+_CONNECTIONS, _PHOTOS, _STARTS = 32, 800, 3
 _PART = b'--next-part\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n%b\r\n--next-part--\r\n'
 
 
@@ -46,14 +46,19 @@ def main(photos: Path, seconds: float = 8) -> None:
 
 
 def _race(name: str, command: Sequence[str], ready_path: str, path: str, forms: list[bytes], seconds: float) -> None:
+    starts = []
+    for _ in range(_STARTS - 1):
+        with serving(command, ready_path) as server:
+            starts.append(server.start_s)
     with serving(command, ready_path) as server, ExitStack() as stack:
         bodies, kind = itertools.cycle(forms), "multipart/form-data; boundary=next-part"
         calls = [poster(stack, server.port, path, bodies.__next__, kind) for _ in range(_CONNECTIONS)]
         together(calls[:8], 0)
         with peak_memory(server.pid) as peak:
             rate, times = together(calls, seconds)
+    start_s = np.median([*starts, server.start_s])
     p50, p99 = 1000 * np.percentile(times, [50, 99])
-    print(f"| {name} | {rate:.0f} | {p50:.0f} | {p99:.0f} | {server.start_s:.2f} | {peak():.0f} |", flush=True)
+    print(f"| {name} | {rate:.0f} | {p50:.0f} | {p99:.0f} | {start_s:.2f} | {peak():.0f} |", flush=True)
 
 
 if __name__ == "__main__":

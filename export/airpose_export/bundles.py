@@ -11,7 +11,7 @@ from airpose import Estimator, bundle, crops
 from airpose.backends.self_check import differences
 from airpose.errors import ModelError, TrainingInputError
 from airpose.images import load_image, size_of
-from airpose.uncertainty import Calibration
+from airpose.uncertainty import FROM_KEYPOINTS_ALONE, Calibration
 from airpose_export.calibration import calibrate
 from airpose_export.graphs import export_graph, run_eagerly
 from airpose_models.data.labels import LabelledImage
@@ -49,7 +49,7 @@ def export_bundle(
         np.savez(staging / bundle.SHAPES, allow_pickle=False, **shapes)
         reference = {name: values[:1] for name, values in (examples | expected).items()}
         np.savez_compressed(staging / bundle.REFERENCE, allow_pickle=False, **reference)
-        _write_manifest(staging, manifest, Calibration())
+        _write_manifest(staging, manifest, Calibration() if "bin_weights" in expected else FROM_KEYPOINTS_ALONE)
 
         estimator = Estimator(staging, "onnxruntime-cpu")  # checks a batch of one
         found = estimator.backend.detect(examples["images"])
