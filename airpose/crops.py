@@ -96,7 +96,7 @@ def warp(
         region = cv2.resize(region, None, fx=steps[0], fy=steps[1], interpolation=cv2.INTER_LINEAR)
         transform = transform @ scaling(np.reciprocal(steps))
     if not (transform[:2, 2].any() or transform[0, 1] or transform[1, 0]) and _fits(region, transform, size):
-        scaled = cv2.resize(region, None, fx=transform[0, 0], fy=transform[1, 1])  # three times as fast as a warp
+        scaled = cv2.resize(region, None, fx=transform[0, 0], fy=transform[1, 1])  # faster than a warp
         spare = size[1] - scaled.shape[0], size[0] - scaled.shape[1]
         return cv2.copyMakeBorder(scaled, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT, value=padding)
     # OpenCV counts from pixel centres.

@@ -26,7 +26,7 @@ _EXTRAS |= {"matplotlib": "train", "onnx": "train", "tensorrt": "tensorrt", "ray
 
 
 def _app(arguments: list[str]) -> typer.Typer:
-    """With only the command that is called, which saves a tenth of a start."""
+    """With only the command that is called, so that the others are not imported."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
     app.callback(help="Aircraft boxes, keypoints, size class and attitude from images.")(lambda: None)
     for command in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:

@@ -35,7 +35,7 @@ def add_mesh(glb: Path, landmarks_file: Path | None, folder: Path, name: str, fa
     placed = {point: (body_from_file @ [*place, 1])[:3].round(6).tolist() for point, place in points.items()}
     _check_sides(placed, source)
 
-    index, labels = (_entries(folder, file) for file in (INDEX, LANDMARKS))
+    index, labels = _tables(folder)
     file = f"added/{name}.glb"
     if index.get(name, {"file": file})["file"] != file:
         raise TrainingInputError(f"{folder} already has a mesh named {name}; give this one another --name")
@@ -53,11 +53,12 @@ def add_mesh(glb: Path, landmarks_file: Path | None, folder: Path, name: str, fa
     return [point for point in KEYPOINTS if point not in placed]
 
 
-def _entries(folder: Path, file: str) -> dict[str, Any]:
+def _tables(folder: Path) -> list[dict[str, Any]]:
+    """The index and the landmarks as they stand in their files, with the fields that we do not read."""
     if not (folder / INDEX).exists():
-        return {}
+        return [{}, {}]
     MeshFolder(folder)  # names what is wrong with it
-    return json.loads((folder / file).read_bytes())
+    return [json.loads((folder / file).read_bytes()) for file in (INDEX, LANDMARKS)]
 
 
 def _load(glb: Path) -> trimesh.Scene:

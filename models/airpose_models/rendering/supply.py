@@ -1,11 +1,12 @@
-"""Sprites for a run that was given none: rendered once, and kept."""
+"""The renders that a run or a study makes for itself: drawn once, and kept."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from rich.progress import Progress
 
 from airpose_models.data.label_files import LABELS_NAME
+from airpose_models.data.labels import Picture
 from airpose_models.rendering.datasets import write_dataset
 from airpose_models.rendering.meshes import MeshFolder
 from airpose_models.rendering.randomisation import Switches
@@ -27,8 +28,11 @@ def sprites_needed(steps: float) -> int:
 
 
 def supplied(folder: Path, recipe: SpriteRecipe, count: int, seed: int, display: Progress) -> Path:
-    """The labels are written last, so a folder that has them is whole."""
-    if not (folder / LABELS_NAME).exists():
-        pictures = (sprite.picture for sprite in render_sprites(recipe, count, seed))
-        write_dataset(folder, display.track(pictures, count, description="sprites"), count)
+    write_once(folder, (sprite.picture for sprite in render_sprites(recipe, count, seed)), count, "sprites", display)
     return folder
+
+
+def write_once(folder: Path, pictures: Iterator[Picture], count: int, description: str, display: Progress) -> None:
+    """The labels are written last, so a folder that has them is whole, and nothing is drawn for it."""
+    if not (folder / LABELS_NAME).exists():
+        write_dataset(folder, display.track(pictures, count, description=description), count)

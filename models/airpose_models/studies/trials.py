@@ -14,18 +14,16 @@ from rich.progress import Progress
 
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
-from airpose.images import image_files
 from airpose.parallel import usable_cores
-from airpose_models.data.label_files import LABELS_NAME, read_labels
+from airpose_models.data.label_files import read_labels
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset
 from airpose_models.rendering.backdrops import Backdrops
-from airpose_models.rendering.datasets import write_dataset
 from airpose_models.rendering.frames import FrameRecipe, render_crops
 from airpose_models.rendering.meshes import MeshFolder
 from airpose_models.rendering.sprites import SpriteRecipe
-from airpose_models.rendering.supply import recipe_for, sprites_needed, supplied
+from airpose_models.rendering.supply import recipe_for, sprites_needed, supplied, write_once
 from airpose_models.studies.catalogue import Study, Variant
 from airpose_models.training.trainer import Trainer, TrainingOptions
 from airpose_models.training.validation import mean_figures
@@ -93,13 +91,13 @@ def run_trials(setup: Setup, studies: Sequence[Study], jobs: int, display: Progr
     for study in studies:
         if study.needs and not (setup.photos if study.needs == "photos" else setup.skipped_families):
             raise TrainingInputError(f"the study of {study.title.lower()} needs {study.needs}")
-    Sources.read(setup.backgrounds, setup.photos)  # bad labels are better found before the rendering
+    sources = Sources.read(setup.backgrounds, setup.photos)  # first, so that bad labels are found before rendering
     every = (Trial(setup, one, seed) for seed in range(setup.seeds) for study in studies for one in study.variants)
     waiting = list({trial.run: trial for trial in every if trial.figures() is None}.values())
     for trial in waiting:
         recipe = recipe_for(setup.meshes, trial.skipped_families, trial.preset.switches)
         supplied(trial.sprites, recipe, sprites_needed(setup.steps), 0, display)
-    _render_test_set(setup, display)
+    _render_test_set(setup, sources.backdrops, display)
     threads = max(usable_cores() // jobs, 1)
     with ProcessPoolExecutor(jobs, get_context("spawn"), torch.set_num_threads, (threads,)) as pool:
         yield from display.track(pool.map(_run_trial, waiting), len(waiting), description="runs")
@@ -109,17 +107,13 @@ def _test_folder(setup: Setup) -> Path:
     return setup.folder("test-renders", setup.meshes, setup.skipped_families, setup.backgrounds, setup.test_renders)
 
 
-def _render_test_set(setup: Setup, display: Progress) -> None:
+def _render_test_set(setup: Setup, backdrops: Backdrops, display: Progress) -> None:
     """Crops of the skipped families; without any, of new generated airframes."""
-    folder, count = _test_folder(setup), setup.test_renders
-    if (folder / LABELS_NAME).exists():
-        return
     sprites = SpriteRecipe()
     if setup.meshes and setup.skipped_families:
         sprites = SpriteRecipe(MeshFolder(setup.meshes), setup.skipped_families, generated_share=0)
-    backdrops = Backdrops([file for path in setup.backgrounds for file in image_files(path)])
-    pictures = render_crops(FrameRecipe(sprites, backdrops), count, _TEST_SEED)
-    write_dataset(folder, display.track(pictures, count, description="test renders"), count)
+    pictures = render_crops(FrameRecipe(sprites, backdrops), setup.test_renders, _TEST_SEED)
+    write_once(_test_folder(setup), pictures, setup.test_renders, "test renders", display)
 
 
 def _run_trial(trial: Trial) -> Trial:

@@ -57,16 +57,10 @@ def read(file: Path, problems: Problems) -> list[LabelledImage]:
     point_names = {number: settings.point_names(number) for number in names.aircraft_classes(settings.classes)}
     labelled, any_labels = [], False
     for path, split in _images(settings, file if file.is_dir() else file.parent).items():
-        labels, text_file = [], _label_file(path)
         with problems.at(path):
-            size = placing.upright_size(path)
-            any_labels |= text_file.exists()  # an image without one shows no aircraft
-            with problems.at(text_file):
-                for number, line in enumerate(
-                    text_file.read_text("utf-8-sig").splitlines() if text_file.exists() else (), 1
-                ):
-                    with problems.at(text_file, f"line {number}"):
-                        labels += _labels(line, settings, point_names, size)
+            size, text_file, labels = placing.upright_size(path), _label_file(path), []
+            if text_file.exists():  # an image without one shows no aircraft
+                any_labels, labels = True, _read_label_file(text_file, settings, point_names, size, problems)
             labelled.append(LabelledImage(path, tuple(labels), split))
     if not any_labels:
         raise ValueError("none of its images has a text file under `labels`")
@@ -105,6 +99,17 @@ def _label_file(image: Path) -> Path:
     """The last `images` of the path becomes `labels`."""
     before, found, after = f"/{image.as_posix()}".rpartition("/images/")
     return Path(f"{before}/labels/{after}"[1:] if found else image).with_suffix(".txt")
+
+
+def _read_label_file(
+    file: Path, settings: _Settings, point_names: dict[int, list[str]], size: Size, problems: Problems
+) -> list[AircraftLabel]:
+    labels = []
+    with problems.at(file):
+        for number, line in enumerate(file.read_text("utf-8-sig").splitlines(), 1):
+            with problems.at(file, f"line {number}"):
+                labels += _labels(line, settings, point_names, size)
+    return labels
 
 
 def _labels(line: str, settings: _Settings, point_names: dict[int, list[str]], size: Size) -> list[AircraftLabel]:
