@@ -19,7 +19,7 @@ from airpose_models.training import team
 from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
 from airpose_models.training.terms import check_ancestry, permitted
-from airpose_models.training.trainer import Trainer, TrainingOptions, checkpoint_path
+from airpose_models.training.trainer import Trainer, TrainingOptions, checkpoint_path, prepare_process
 from airpose_models.weights import Role, read_preset, weights_path
 
 
@@ -61,6 +61,7 @@ def train_run(
 ) -> None:
     check_ancestry(preset, roles, options.start_from, data.teacher)
     roles = _trainable(preset, roles)
+    prepare_process()
     with team.assembled(options.device):
         with team.leader_first():
             sources = _gather(preset, data, options, display)

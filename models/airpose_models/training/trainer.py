@@ -40,6 +40,12 @@ class TrainingOptions:
     device: str = "cpu"
 
 
+def prepare_process() -> None:
+    """For a process that does nothing but train: this changes all its arithmetic, NumPy's too."""
+    torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
+    logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier that a trunk leaves out
+
+
 def checkpoint_path(run: Path, role: Role) -> Path:
     return run / f"{role}.checkpoint.pt"
 
@@ -61,8 +67,6 @@ class Trainer:
         self._schedule: Schedule = getattr(preset, role).schedule
         self.step, self._seconds = 0, 0.0
 
-        torch.set_flush_denormal(True)  # softmax tails are full of them, and they are slow on a CPU
-        logging.getLogger("timm").setLevel(logging.ERROR)  # it remarks on the classifier that a trunk leaves out
         torch.manual_seed(options.seed)
         needs_pretrained = options.start_from is None or (role is Role.POSE and preset.pose.guide is not None)
         self.learner = Learner(preset, role, download=not resuming and needs_pretrained)
