@@ -37,11 +37,16 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a GPU")
 
 
+def skip_here(reason):
+    """For what `.ci/run` provides, so that there a skip is a failure."""
+    assert not os.environ.get("REQUIRE_TEST_PROGRAMS"), reason
+    pytest.skip(reason)
+
+
 def program(name):
     """The path of a program that `.ci/run` installs. Elsewhere, the test is skipped without it."""
     if not (path := shutil.which(name, path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")):
-        assert not os.environ.get("REQUIRE_TEST_PROGRAMS"), f"{name} is missing"
-        pytest.skip(f"needs {name}")
+        skip_here(f"needs {name}")
     return path
 
 

@@ -1,84 +1,31 @@
-"""`airpose serve --ray` on a real Ray cluster of two nodes, on loopback."""
+"""Ray starts only in a network namespace that has nothing but loopback."""
 
-import os
-import secrets
-from concurrent.futures import ThreadPoolExecutor
+import math
+import subprocess
+import sys
 
-import grpc
-import psutil
 import pytest
 
-from airpose_client import Client
-from conftest import PHOTO, assert_problem, metric, numbers, serving, wait_until
-
-ON_LOOPBACK = {
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-    "RAY_AUTH_TOKEN": secrets.token_hex(),
-}
-ON_LOOPBACK["RAY_worker_niceness"] = "0"  # or on a busy machine the replicas never get to start
+from airpose_service.cluster import gpu_share
+from conftest import ROOT, program, skip_here
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    os.environ.update(ON_LOOPBACK)
-    from ray.cluster_utils import Cluster
-
-    node = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100 * 2**20}
-    nodes = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
-    try:
-        nodes.add_node(**node)
-        with serving("--ray", "--threads", 1, "--deadline", 120, RAY_ADDRESS=nodes.address, **ON_LOOPBACK) as (_, http):
-            yield http
-    finally:
-        nodes.shutdown()
-
-
-def replicas():
-    def is_replica(process):
-        try:
-            return "ServeReplica" in " ".join(process.cmdline())
-        except psutil.Error:
-            return False
-
-    return list(filter(is_replica, psutil.Process().children(recursive=True)))
+def test_ray_serves_and_contacts_no_other_address():
+    with_loopback = f'{program("ip")} link set lo up && exec "$@"'
+    isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c", with_loopback, "-"]
+    if subprocess.run([*isolated, "true"]).returncode:
+        skip_here("needs the right to make a network namespace")
+    done = subprocess.run(
+        [*isolated, sys.executable, "-m", "pytest", "tests/isolated/cluster.py"],
+        cwd=ROOT,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_without_a_cluster_it_starts_one_that_other_machines_cannot_use_and_that_ends_with_it():
-    with serving("--ray", "--threads", 1, RAY_AUTH_TOKEN=secrets.token_hex()) as (process, http):
-        assert len(http.post("/v1/predict", content=PHOTO).json()["aircraft"]) == 3
-        started = psutil.Process(process.pid).children(recursive=True)
-        sockets = [each for child in started for each in child.net_connections() if each.status == "LISTEN"]
-        # Ray Serve gives each replica a port on every address, and guards it with the cluster's token.
-        for each in (each for each in sockets if not each.laddr.ip.endswith(("127.0.0.1", "::1"))):
-            channel = grpc.insecure_channel(f"127.0.0.1:{each.laddr.port}")
-            with channel, pytest.raises(grpc.RpcError, match="UNAUTHENTICATED"):
-                channel.unary_unary("/ray.serve.ASGIService/HandleRequest")(b"", timeout=30)
-        process.terminate()
-        assert process.wait(60) == 0
-    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in started))
-
-
-def test_each_node_has_a_replica_and_results_are_those_of_one_process(cluster, http, renders):
-    assert len({replica.ppid() for replica in replicas()}) == 2
-    for body in (image.path.read_bytes() for image in renders[:6]):
-        spread, single = (service.post("/v1/predict?hfov_deg=30", content=body).json() for service in (cluster, http))
-        assert numbers(spread) == pytest.approx(numbers(single), abs=0.02)
-    assert_problem(cluster.post("/v1/predict", content=PHOTO[:3000]), 400, "invalid_image", "truncated")
-    assert metric(cluster, "airpose_batch_size_sum") == 6
-
-
-def test_the_ingress_keeps_a_streams_tracks_across_replicas(cluster):
-    with Client(str(cluster.base_url)) as client, client.stream("tower", fps=30) as stream:
-        assert {aircraft.track_id for _ in range(8) for aircraft in stream.track(PHOTO).aircraft} == {1, 2, 3}
-
-
-def test_killing_a_replica_under_load_loses_no_request(cluster):
-    with ThreadPoolExecutor(16) as pool:
-        replies = [pool.submit(cluster.post, "/v1/predict", content=PHOTO) for _ in range(80)]
-        replies[10].result()
-        (killed := replicas()[0]).kill()
-        assert not replies[-1].done()
-        assert [len(reply.result().json()["aircraft"]) for reply in replies] == [3] * 80
-    assert cluster.get("/health/ready").status_code == 200
-    wait_until(lambda: len(set(replicas()) - {killed}) == 2)
+@pytest.mark.parametrize("gpus", [1, 2, 3, 8])
+def test_every_replica_finds_room_on_one_gpu(gpus):
+    for replicas in range(1, 30):
+        share = gpu_share(gpus, replicas)
+        assert math.floor(1 / share) * gpus >= replicas > math.floor(1 / share - 1) * gpus

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-import os
+import math
 import threading
 from collections import deque
 from typing import Any
@@ -13,15 +13,9 @@ from airpose import AirPoseError, Options, Result
 from airpose.jobs import Guidance
 from airpose.results import ModelInfo
 from airpose_service.batcher import Observe
+from airpose_service.ray_runtime import RayActorError, connect, ray, serve
 from airpose_service.runner import LocalRunner
 from airpose_service.settings import ModelSettings
-
-os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")  # Ray reports its use to its maker unless this is set first
-
-import ray
-from ray import serve
-from ray._private import ray_constants
-from ray.exceptions import AuthenticationError, RayActorError
 
 APPLICATION = "airpose"
 _REQUESTS_PER_REPLICA = 64
@@ -56,7 +50,7 @@ class Replica:
 class ClusterRunner:
     def __init__(self, settings: ModelSettings, replicas: int | None, observe: Observe) -> None:
         self._observe, self._closed = observe, threading.Event()
-        _connect()
+        connect()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
         gpus = 0 if settings.backend.endswith("cpu") else int(sum(node.get("GPU", 0) for node in nodes))
         replicas = replicas or gpus or len(nodes)
@@ -66,7 +60,7 @@ class ClusterRunner:
             max_replicas_per_node=min(replicas, 100) if gpus else per_node,
             max_ongoing_requests=_REQUESTS_PER_REPLICA,
             health_check_period_s=2,
-            ray_actor_options={"num_cpus": 0, "num_gpus": min(gpus / replicas, 1)},
+            ray_actor_options={"num_cpus": 0, "num_gpus": gpu_share(gpus, replicas)},
             logging_config={"enable_access_log": False},
         )(Replica)
         serve.start(proxy_location="Disabled")
@@ -111,15 +105,6 @@ class ClusterRunner:
         ray.shutdown()
 
 
-def _connect() -> None:
-    """To the cluster at RAY_ADDRESS or on this machine; without one, start one on loopback, guarded by a token."""
-    quiet: dict[str, Any] = {"logging_level": logging.WARNING, "log_to_driver": False}
-    try:
-        ray.init("auto" if "RAY_ADDRESS" not in os.environ else None, **quiet)
-    except ConnectionError as error:
-        if "RAY_ADDRESS" in os.environ or isinstance(error, AuthenticationError):
-            raise AirPoseError(f"cannot join the Ray cluster: {error}") from error
-        # Ray swaps a loopback address for the machine's own, unless it is told that there are no other machines.
-        os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False
-        os.environ.setdefault("RAY_worker_niceness", "0")  # by default they yield to every other program
-        ray.init("local", include_dashboard=False, **quiet)
+def gpu_share(gpus: int, replicas: int) -> float:
+    """A replica cannot straddle two GPUs, so it asks for 1/n of one, rounded down to the ten-thousandths Ray counts."""
+    return 10_000 // math.ceil(replicas / gpus) / 10_000 if gpus else 0

@@ -86,7 +86,7 @@ def _changed(options: Options, text: str, captured_at: float | None) -> tuple[Op
         message = StreamMessage.model_validate(fields)
     except ValidationError as error:
         raise InvalidRequestError(describe_invalid(error.errors())) from None
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise InvalidRequestError("a text message is a JSON object; send images as binary messages") from None
     stated = message.captured_at.timestamp() if message.captured_at else captured_at
     return Options(**message.model_dump(exclude={"captured_at"})), stated
