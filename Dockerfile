@@ -1,6 +1,6 @@
 # docker build --target cpu -t airpose:cpu .
 # docker build --target gpu -t airpose:gpu .
-ARG BASE=python:3.12-slim
+ARG BASE=python:3.14-slim
 
 FROM ${BASE} AS build-cpu
 COPY . /source
@@ -32,6 +32,8 @@ COPY --from=build-gpu /opt/airpose /opt/airpose
 ENV AIRPOSE_BACKEND=tensorrt \
     NVIDIA_VISIBLE_DEVICES=all \
     NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts the driver here, and leaves it to the image to look there.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM runtime AS cpu
 COPY --from=build-cpu /opt/airpose /opt/airpose

@@ -62,9 +62,7 @@ def _opened(source: str) -> Iterator[tuple[av.container.InputContainer, av.Video
     # As a file, or FFmpeg would take the start of `12:30.mp4` for a protocol.
     address, options = (source, _LIVE_OPTIONS) if remote else (f"file:{source}", {})
     try:
-        with av.open(
-            address, options=options, timeout=_TIMEOUTS_S if remote else None, metadata_errors="ignore"
-        ) as video:
+        with av.open(address, options=options, timeout=_TIMEOUTS_S if remote else None) as video:
             if (stream := video.streams.best("video")) is None or not isinstance(stream, av.VideoStream):
                 raise InvalidVideoError(f"{public_name(source)} has no video")
             yield video, stream
