@@ -8,6 +8,7 @@ from airpose_models.networks import heatmaps
 from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.orientation import FourierHead, orientation_head
 from airpose_models.preset import load_preset
+from airpose_models.training.depthwise import FastDepthwise
 
 SMALL = load_preset("airpose-ablation")
 
@@ -82,3 +83,18 @@ def test_a_guide_remembers_its_frozen_blocks_and_trains_its_last_ones():
         network(crops[rows], torch.zeros(2))["stages"][-1].square().sum().backward()
     assert runs == [2, 1]
     assert [block.mlp.fc1.weight.grad is not None for block in network.guide.body.blocks] == [False, True]
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 2), (5, 1), (5, 2), (7, 1)])
+@pytest.mark.parametrize("size", [(8, 12), (9, 7)])
+def test_the_fast_depthwise_gradients_are_those_of_pytorch(kernel, stride, size):
+    torch.manual_seed(0)
+    layer = torch.nn.Conv2d(8, 8, kernel, stride, kernel // 2, groups=8, bias=False)
+    features = torch.randn(2, 8, *size, requires_grad=True)
+    with FastDepthwise():
+        fast = layer(features)
+    assert "Depthwise" in fast.grad_fn.name()
+    found, expected = (
+        torch.autograd.grad(own.sin().sum(), [features, layer.weight]) for own in (fast, layer(features))
+    )
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)

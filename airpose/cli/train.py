@@ -37,6 +37,9 @@ def train(
         list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos for the teacher to label.")
     ] = None,
     start_from: Annotated[Path | None, Option("--from", help="Start from a run's weights, or from `shipped`.")] = None,
+    keep_step: Annotated[
+        bool, Option("--keep-step", help="With --from: go on with that run, from its step and with its settings.")
+    ] = False,
     steps: Annotated[int | None, Option(min=1, help="Steps for each network. Default: the preset's.")] = None,
     minutes: Annotated[
         float | None, Option(min=0.01, help="Time for each network; the schedule fits itself in.")
@@ -45,12 +48,14 @@ def train(
     device: Device = "auto",
 ) -> None:
     """Train the detector and the pose network."""
-    from airpose_models.training.run import DataPaths, choose_device, choose_preset, train_run
+    from airpose_models.training.run import DataPaths, choose_device, choose_preset, train_run, workers_for
     from airpose_models.training.trainer import TrainingOptions
     from airpose_models.weights import Role
 
     if unlabelled and not teacher:
         raise BadParameter("unlabelled photos need a --teacher", param_hint="--unlabelled")
+    if keep_step and not start_from:
+        raise BadParameter("there is no step to keep without --from", param_hint="--keep-step")
     if skip_family and not meshes:
         raise BadParameter("families need --meshes", param_hint="--skip-family")
     paths = DataPaths(
@@ -64,7 +69,8 @@ def train(
         meshes,
         skip_family or [],
     )
-    options = TrainingOptions(out, seed, steps, minutes, start_from, choose_device(device))
+    chosen = choose_device(device)
+    options = TrainingOptions(out, seed, steps, minutes, start_from, chosen, keep_step, workers_for(chosen))
     roles = list(Role) if network == "both" else [Role(network)]
     with progress_bar() as display:
         train_run(choose_preset(preset, roles, options), roles, paths, options, display)

@@ -41,7 +41,7 @@ class AsyncClient:
                     yield result
 
     @asynccontextmanager
-    async def stream(self, name: str, fps: float | None = None, **options: Any) -> AsyncIterator["AsyncStream"]:
+    async def stream(self, name: str, fps: float | None = None, **options: Any) -> AsyncIterator[AsyncStream]:
         url = protocol.stream_url(self._http.base_url, name, fps, options)
         with protocol.explaining_refusal():
             socket = await connect(url, additional_headers=self._headers, open_timeout=self._timeout_s)

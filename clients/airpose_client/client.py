@@ -42,7 +42,7 @@ class Client:
             yield from filter(None, map(protocol.event_result, protocol.checked(response).iter_lines()))
 
     @contextmanager
-    def stream(self, name: str, fps: float | None = None, **options: Any) -> Iterator["Stream"]:
+    def stream(self, name: str, fps: float | None = None, **options: Any) -> Iterator[Stream]:
         """Frames are timed by their `captured_at`, or else by `fps`, or else by their arrival."""
         url = protocol.stream_url(self._http.base_url, name, fps, options)
         with ExitStack() as stack:

@@ -1,5 +1,6 @@
 """A preset: the TOML file that says which networks to build and how to train them."""
 
+import json
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -55,6 +56,8 @@ class Schedule(_Section):
     photos_from: _Share = 0  # before this share of the budget, only renders are drawn
     attention_from: _Share = 0  # before this share, the category attention is not trained
     validate_every: PositiveInt = 250
+    averaged_steps: PositiveInt = 1  # the weights that are saved are a moving average over about this many steps
+    bfloat16: bool = False  # where the device has it
     pool: PositiveInt | None = None  # draw this many samples once, and reuse them
 
 
@@ -82,7 +85,8 @@ class NetworkSettings(_Section):
 
 
 class DetectorSettings(NetworkSettings):
-    architecture: Literal["centres", "regions"] = "centres"
+    architecture: Literal["pyramid", "centres", "regions"] = "centres"
+    cut_out_share: _Share = 0
     blended_boxes: bool = False
 
 
@@ -130,6 +134,9 @@ class Preset(_Section):
     pose: PoseSettings
     without: tuple[Randomisation, ...] = ()
     only_sets: tuple[str, ...] | None = None  # the names of the only folders of photos that it may train on
+    # These two record where a user's preset came from, so that a resumed run can tell an edit from a new release.
+    extends: str | None = None
+    stated: tuple[str, ...] = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -152,30 +159,31 @@ class Preset(_Section):
     def for_fine_tuning(self) -> "Preset":
         """Short and gentle, so that the networks keep what they know."""
         rates = {"trunk_rate": _FINE_TUNING_RATE, "head_rate": 2 * _FINE_TUNING_RATE, "weight_decay": 0}
-        shape = {"warmup_share": 0.05, "decay_share": 0.8, "rate_drops": (), "photos_from": 0, "attention_from": 0}
+        shape = {
+            "warmup_share": 0.05,
+            "decay_share": 0.8,
+            "rate_drops": (),
+            "photos_from": 0,
+            "attention_from": 0,
+            "averaged_steps": 1,
+        }
         changes = {"photo_share": 0.5, "schedule": {"steps": _FINE_TUNING_STEPS, "validate_every": 100} | rates | shape}
         return self.changed({"pose": changes} | ({"detector": changes} if self.detector else {}))
 
     def changed(self, changes: dict[str, Any]) -> "Preset":
         """With the settings that `changes` names, laid out as in a preset file."""
-        return Preset.model_validate(_overlaid(self.model_dump(), changes))
+        stated = tuple(dict.fromkeys([*self.stated, *_flattened(changes)]))
+        return Preset.model_validate(_overlaid(self.model_dump(), changes) | {"stated": stated})
 
-
-def agrees_with(given: Preset, stored: Preset, section: str) -> bool:
-    """Whether `given` could be what `stored` was read from, in a release whose built-in presets were different."""
-    if getattr(given, section) == getattr(stored, section):
-        return True
-    bases = [load_preset(path.stem) for path in PRESETS.glob("*.toml")]
-    bases = [base for base in bases if base.name == given.name] or bases
-    own, kept = (preset.model_dump()[section] for preset in (given, stored))
-    return given.name == stored.name and any(_explains(base.model_dump()[section], own, kept) for base in bases)
-
-
-def _explains(base: Any, given: Any, stored: Any) -> bool:
-    """Each setting is as it was stored, or is inherited."""
-    if all(isinstance(table, dict) for table in (base, given, stored)):
-        return all(_explains(base[key], given[key], stored[key]) for key in given)
-    return given in (base, stored)
+    def edits_since(self, stored: "Preset", section: str) -> list[str]:
+        """The settings, of one network or of both, that a user has changed. What is only inherited does not count."""
+        now, then = (_flattened(preset.model_dump(mode="json")) for preset in (self, stored))
+        others = tuple(f"{name}." for name in ("detector", "pose") if name != section and not self.shares_trunk)
+        return [
+            f"{name} was {json.dumps(then.get(name))}, and is now {json.dumps(now.get(name))}"
+            for name in dict.fromkeys(["name", *["extends"] * bool(stored.extends), *self.stated, *stored.stated])
+            if now.get(name) != then.get(name) and not name.startswith(others)
+        ]
 
 
 def load_preset(name_or_path: str) -> Preset:
@@ -186,14 +194,24 @@ def load_preset(name_or_path: str) -> Preset:
     try:
         table = tomllib.loads(path.read_text("utf-8-sig"))
         if (parent := table.pop("extends", None)) is None:
-            return Preset.model_validate(table)
-        if str(parent) not in built_in:
+            preset = Preset.model_validate(table | {"stated": tuple(_flattened(table))})
+        elif str(parent) in built_in:
+            preset = load_preset(parent).changed(table)
+        else:
             raise ValueError(f"extends must be one of: {', '.join(built_in)}")
-        return load_preset(parent).changed(table)
     except ValidationError as error:
         raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
     except ValueError as error:
         raise TrainingInputError(f"{path}: {error}") from error
+    return preset.model_copy(update={"stated": ()} if name_or_path in built_in else {"extends": parent})
+
+
+def _flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted names, such as `pose.schedule.steps`."""
+    flat: dict[str, Any] = {}
+    for key, value in table.items():
+        flat |= _flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
 
 
 def _overlaid(base: Any, changes: Any) -> Any:

@@ -1,7 +1,9 @@
 """A network's weights as one safetensors file, which also holds the preset that builds it."""
 
+import json
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -13,6 +15,7 @@ from airpose_models.networks.caldn import Caldn
 from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.detector import Detector
 from airpose_models.networks.pose import PoseNetwork
+from airpose_models.networks.pyramid_detector import PyramidDetector
 from airpose_models.networks.region_detector import RegionDetector
 from airpose_models.networks.region_pose import RegionPose
 from airpose_models.preset import Preset
@@ -20,7 +23,7 @@ from airpose_models.preset import Preset
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 
-Network = Detector | RegionDetector | PoseNetwork
+Network = PyramidDetector | Detector | RegionDetector | PoseNetwork
 
 
 class Role(StrEnum):
@@ -35,7 +38,8 @@ def build_network(preset: Preset, role: Role, download: bool = False) -> Network
         return kinds[preset.pose.architecture](preset.pose, download)
     if preset.detector is None:
         raise TrainingInputError(f"{preset.name} has no detector of its own")
-    return (RegionDetector if preset.detector.architecture == "regions" else Detector)(preset.detector, download)
+    detectors = {"pyramid": PyramidDetector, "centres": Detector, "regions": RegionDetector}
+    return detectors[preset.detector.architecture](preset.detector, download)
 
 
 def weights_path(run: Path, role: Role) -> Path:
@@ -43,29 +47,50 @@ def weights_path(run: Path, role: Role) -> Path:
     return (SHIPPED if run == Path("shipped") else run) / f"{role}.safetensors"
 
 
-def save_weights(run: Path, role: Role, network: Network, preset: Preset) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in network.state_dict().items()}
+class Spent(NamedTuple):
+    """How far a run had come."""
+
+    step: int
+    seconds: float
+
+
+def save_weights(run: Path, role: Role, network: Network, preset: Preset, spent: Spent | None = None) -> None:
+    """Matrices are stored in FP16. Vectors are not: they are small, and a variance may lie beyond its range."""
+    tensors = {
+        name: tensor.detach().to("cpu", torch.float16 if tensor.ndim > 1 else None).contiguous()
+        for name, tensor in network.state_dict().items()
+    }
+    metadata = {"format_version": str(FORMAT_VERSION), "preset": preset.model_dump_json()}
     with replacing(weights_path(run, role)) as partial:
-        partial.write_bytes(save(tensors, {"format_version": str(FORMAT_VERSION), "preset": preset.model_dump_json()}))
+        partial.write_bytes(save(tensors, metadata | ({"spent": json.dumps(spent._asdict())} if spent else {})))
 
 
-def read_preset(run: Path, role: Role) -> Preset:
+def _read_metadata(run: Path, role: Role) -> dict[str, str]:
     path = weights_path(run, role)
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
     except (OSError, SafetensorError) as error:
         raise TrainingInputError(f"{run} has no usable {role} weights: {error}") from error
-    if metadata.get("format_version") != str(FORMAT_VERSION):
-        raise TrainingInputError(
-            f"{path} has format {metadata.get('format_version')}; this release reads {FORMAT_VERSION}"
-        )
-    return Preset.model_validate_json(metadata["preset"])
+    if (found := metadata.get("format_version")) != str(FORMAT_VERSION):
+        raise TrainingInputError(f"{path} has format {found}; this release reads {FORMAT_VERSION}")
+    return metadata
+
+
+def read_preset(run: Path, role: Role) -> Preset:
+    return Preset.model_validate_json(_read_metadata(run, role)["preset"])
+
+
+def read_spent(run: Path, role: Role) -> Spent:
+    if (spent := _read_metadata(run, role).get("spent")) is None:
+        raise TrainingInputError(f"{weights_path(run, role)} does not say at which step it was saved")
+    return Spent(**json.loads(spent))
 
 
 def read_weights(run: Path, role: Role) -> tuple[dict[str, torch.Tensor], Preset]:
     preset = read_preset(run, role)
-    return load_file(weights_path(run, role)), preset
+    tensors = load_file(weights_path(run, role))
+    return {name: own.float() if own.is_floating_point() else own for name, own in tensors.items()}, preset
 
 
 def load_network(run: Path, role: Role) -> tuple[Network, Preset]:

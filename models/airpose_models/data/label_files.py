@@ -2,20 +2,25 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, FiniteFloat, TypeAdapter, ValidationError
+from pydantic_core import to_jsonable_python
 
 from airpose import rotations
 from airpose.errors import TrainingInputError, describe_invalid
 from airpose.files import replacing
 from airpose.keypoints import KEYPOINTS
 from airpose.options import Box
+from airpose_models.data.coarse_views import CoarseView
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 
 LABELS_NAME = "labels.json"
+# The lists that have an entry for each box, and the field of a label that each fills.
+_LISTS = {"difficult": "difficult", "truncated": "truncated", "views": "view"}
 
 
 def _known_keypoint(name: str) -> str:
@@ -63,8 +68,20 @@ class _ImageRecord(_AircraftRecord):
     split: str | None = None
     boxes_xyxy: list[Box] | None = None
     aircraft: list[_AircraftRecord] | None = None
+    difficult: list[bool] | None = None
+    truncated: list[bool | None] | None = None
+    views: list[CoarseView | None] | None = None
 
     def labels(self) -> list[AircraftLabel]:
+        labels = self._aircraft()
+        for key, field in _LISTS.items():
+            if values := getattr(self, key):
+                if len(values) != len(labels):
+                    raise TrainingInputError(f"{self.file} has {len(labels)} boxes, but {len(values)} entries in {key}")
+                labels = [replace(label, **{field: value}) for label, value in zip(labels, values, strict=True)]
+        return labels
+
+    def _aircraft(self) -> list[AircraftLabel]:
         if self.box_xyxy:
             return [self.label()]
         if self.aircraft is not None and all(record.box_xyxy for record in self.aircraft):
@@ -114,6 +131,11 @@ def write_labels(folder: Path, images: Iterable[LabelledImage]) -> None:
         file = image.path.relative_to(folder) if image.path.is_relative_to(folder) else image.path.resolve()
         aircraft = [_aircraft_record(label) for label in image.aircraft]
         many = {"boxes_xyxy": [record["box_xyxy"] for record in aircraft], "aircraft": aircraft}
-        records.append({"file": file.as_posix(), "split": image.split} | (aircraft[0] if image.single else many))
+        lists = {key: [getattr(label, field) for label in image.aircraft] for key, field in _LISTS.items()}
+        lists = {
+            key: values for key, values in lists.items() if any(values) or (key == "truncated" and False in values)
+        }
+        named = {"file": file.as_posix(), "split": image.split}
+        records.append(named | (aircraft[0] if image.single else many) | to_jsonable_python(lists, exclude_none=True))
     with replacing(folder / LABELS_NAME) as partial:
         partial.write_text("[\n" + ",\n".join(map(json.dumps, records)) + "\n]\n")

@@ -10,6 +10,7 @@ import numpy as np
 
 from airpose import boxes, crops, rotations
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
+from airpose_models.data.coarse_views import CoarseView
 
 _LOOSE_BOX_SHRINK = 0.7
 _CIRCLE = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 33)])
@@ -36,6 +37,9 @@ class AircraftLabel:
     coarse_attitude: np.ndarray | None = None  # (4,) quaternion, good to about 30 degrees
     loose: bool = False  # the box only says roughly where the aircraft is
     variant: str | None = None  # the type of aircraft
+    difficult: bool = False  # too hard to tell: it counts as neither an aircraft nor background
+    truncated: bool | None = None  # cut by the frame or partly hidden; None if the labels do not say
+    view: CoarseView | None = None
 
     @property
     def placed(self) -> np.ndarray:
@@ -77,6 +81,7 @@ class AircraftLabel:
             states=self.states[order],
             attitude=turned(self.attitude),
             coarse_attitude=turned(self.coarse_attitude),
+            view=self.view and self.view.moved(similarity),
         )
 
 
@@ -86,6 +91,9 @@ class LabelledImage:
     aircraft: tuple[AircraftLabel, ...]
     split: str | None = None
     single: bool = False  # only the main aircraft is labelled, so other finds are not mistakes
+
+    def without_difficult(self) -> "LabelledImage":
+        return replace(self, aircraft=tuple(label for label in self.aircraft if not label.difficult))
 
     @property
     def has_points(self) -> bool:

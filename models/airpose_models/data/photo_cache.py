@@ -3,11 +3,13 @@
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from airpose.errors import AirPoseError, TrainingInputError
 from airpose.images import load_image
+from airpose.parallel import usable_cores
 
-_BUDGET_BYTES = 2 * 2**30  # for each process
+_BUDGET_BYTES = psutil.virtual_memory().total // (2 * max(usable_cores(), 2))  # each core may have a process
 
 
 class _PhotoCache:

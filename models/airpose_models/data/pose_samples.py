@@ -41,15 +41,16 @@ class PoseSamples:
         self._cells = [side // SURFACE_STRIDE for side in settings.input_size]
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
-        posed = [[image for image in images if image.has_points] for images in sources.photo_sets + sources.model_poses]
+        photo_sets = [[image.without_difficult() for image in images] for images in sources.photo_sets]
+        posed = [[image for image in images if image.has_points] for images in photo_sets + sources.model_poses]
         coarse = [
             [image for image in images if _has_only_attitude(image) and image.path.resolve() not in taught]
-            for images in sources.photo_sets
+            for images in photo_sets
         ]
         self._posed_photos = Pools(
             posed if settings.architecture == "caldn" else [*posed, *coarse]
         )  # CALDN has no attitude
-        self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in sources.photo_sets)
+        self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in photo_sets)
         self._lookalikes = Pools([sources.lookalikes, sources.clutter])
 
     def draw(self, rng: np.random.Generator) -> Sample:
@@ -68,7 +69,7 @@ class PoseSamples:
         """The labelled aircraft, cut out by their true boxes."""
         samples = []
         for image in images:
-            for label in (own.tightened() for own in image.aircraft):
+            for label in (own.tightened() for own in image.without_difficult().aircraft):
                 if label.placed.any() or label.any_attitude is not None:
                     transform = crops.crop_from_image(label.box, self._size)
                     crop = crops.warp(cached_photo(image.path), transform, self._size)
@@ -106,7 +107,7 @@ class PoseSamples:
         return self._sample(crop, transform, label if is_aircraft else None)
 
     def _pasted(self, rng: np.random.Generator) -> Sample:
-        sprite = self._sources.sprite(rng)
+        sprite = self._sources.sprite(rng, with_surface=True)
         assert sprite.label.attitude is not None
         upright = rotations.to_matrix(sprite.label.attitude)[2, 2] > _UPRIGHT  # turning those wears out a true prior
         angle = _random_angle(rng, level_share=0.4, any_share=0.1 if upright else 0.5)

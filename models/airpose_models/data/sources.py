@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from airpose.crops import Size
 from airpose.errors import TrainingInputError
 from airpose.images import image_files
+from airpose_models.data.cut_outs import cut_out, may_be_cut_out
 from airpose_models.data.formats import read_photos
 from airpose_models.data.formats.placing import check_images
 from airpose_models.data.label_files import read_labels
@@ -22,6 +24,7 @@ from airpose_models.rendering.sprites import Sprite
 
 Sample = dict[str, np.ndarray]
 _TRAINING_SPLITS = (None, "train")
+_CUT_OUT_TRIES = 16
 
 
 class Pools:
@@ -49,7 +52,7 @@ class Sources:
     model_poses: list[list[LabelledImage]] = field(default_factory=list)  # a teacher's, for photos of `photo_sets`
     lookalikes: list[LabelledImage] = field(default_factory=list)  # wrong proposals in photos without aircraft
     clutter: list[LabelledImage] = field(default_factory=list)  # wrong proposals beside an aircraft
-    cut_outs: list[Path] = field(default_factory=list)  # things that are no aircraft, on a transparent ground
+    decoys: list[Path] = field(default_factory=list)  # things that are no aircraft, on a transparent ground
     switches: Switches = ALL_ON
 
     @classmethod
@@ -78,7 +81,7 @@ class Sources:
             ],
             [image for image in labelled if image.split == "val"],
             held_out,
-            cut_outs=[file for folder in decoys for file in image_files(folder)],
+            decoys=[file for folder in decoys for file in image_files(folder)],
             switches=switches,
         )
 
@@ -111,10 +114,19 @@ class Sources:
         return recoloured(np.ascontiguousarray(np.rot90(scene, turns)), rng)
 
     def decoy(self, rng: np.random.Generator) -> np.ndarray:
-        return draw_decoy(self.cut_outs, self.backdrops, rng)
+        return draw_decoy(self.decoys, self.backdrops, rng)
 
-    def sprite(self, rng: np.random.Generator) -> Sprite:
-        return Sprite.load(self.sprites[rng.integers(len(self.sprites))])
+    def real_sprite(self, rng: np.random.Generator) -> Sprite | None:
+        """An aircraft that was cut out of a photo. Few photos allow that, so this tries several, and may find none."""
+        tries = rng.integers(len(self._lone_aircraft), size=_CUT_OUT_TRIES) if self._lone_aircraft else []
+        return next(filter(None, (cut_out(self._lone_aircraft[index]) for index in tries)), None)
+
+    @cached_property
+    def _lone_aircraft(self) -> list[LabelledImage]:
+        return [image for images in self.photo_sets for image in images if may_be_cut_out(image)]
+
+    def sprite(self, rng: np.random.Generator, with_surface: bool = False) -> Sprite:
+        return Sprite.load(self.sprites[rng.integers(len(self.sprites))], with_surface)
 
 
 def _with_shared_sizes(images: list[LabelledImage]) -> list[LabelledImage]:

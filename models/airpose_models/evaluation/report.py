@@ -31,6 +31,7 @@ def report_page(
     title: str, figures: dict[str, Figure], images: Sequence[LabelledImage], results: Sequence[Sequence[Aircraft]]
 ) -> str:
     cases = [(image, pair) for image, found in zip(images, results, strict=True) for pair in match(image, found)]
+    cases = [(image, pair) for image, pair in cases if not pair.label.difficult]
     pairs = [pair for _, pair in cases]
     rows = [(name, f"{f.value:.3g}", f"{f.low:.3g} to {f.high:.3g}", f.samples) for name, f in figures.items()]
     worst = sorted(cases, key=lambda case: -_badness(case[1]))[:_WORST_CASES]

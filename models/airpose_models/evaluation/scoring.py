@@ -11,6 +11,7 @@ import numpy as np
 from airpose import boxes, rotations
 from airpose.keypoints import KEYPOINTS
 from airpose.results import Aircraft
+from airpose_models.data.coarse_views import CoarseView
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 
 _MIN_IOU = 0.5
@@ -75,7 +76,7 @@ def measure(image: LabelledImage, found: Sequence[Aircraft], count_hidden: bool 
         measures["false_alarm_images"] = [100.0 * bool(found)]
     elif not image.single:
         measures["extra_boxes_per_image"] = [len(found) - sum(pair.found is not None for pair in matches)]
-    for pair in matches:
+    for pair in (pair for pair in matches if not pair.label.difficult):
         for name, values in (_whole_aircraft(pair) | _keypoints(pair, count_hidden)).items():
             measures[name] += values
     return measures
@@ -84,6 +85,10 @@ def measure(image: LabelledImage, found: Sequence[Aircraft], count_hidden: bool 
 def _whole_aircraft(pair: Match) -> Measures:
     label, found = pair.label, pair.found
     values = {"found": 100.0 * (found is not None)}
+    if label.truncated is False:
+        values["found_whole"] = values["found"]
+    if found and label.view and label.view != CoarseView():
+        values["view_right"] = 100.0 * label.view.agrees_with(found.attitude.quaternion.wxyz)
     if not label.loose:
         values["iou"] = 100 * pair.iou
     if label.size:

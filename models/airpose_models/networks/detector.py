@@ -1,4 +1,4 @@
-"""The detector: a heatmap of aircraft centres, and a box at each cell."""
+"""A detector with one head: a heatmap of aircraft centres, and a box at each cell."""
 
 import torch
 from torch import Tensor, nn
@@ -25,6 +25,13 @@ def cell_centres(cells: Tensor, stride: int) -> Tensor:
     """(h, w, 2) input pixels, for maps (B, h, w, ...)."""
     rows, columns = (torch.arange(side, device=cells.device) + 0.5 for side in cells.shape[1:3])
     return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1) * stride
+
+
+def blended(heat: Tensor, boxes: Tensor) -> Tensor:
+    """Each box (B, h, w, 4) as the weighted mean of its 3x3 cells, so that a near tie between two hardly moves it."""
+    weights = heat[:, None] ** 4 + 1e-12
+    sums = functional.avg_pool2d(torch.cat([boxes.permute(0, 3, 1, 2) * weights, weights], dim=1), 3, 1, 1)
+    return (sums[:, :4] / sums[:, 4:]).permute(0, 2, 3, 1)
 
 
 class Detector(nn.Module):
@@ -61,11 +68,7 @@ class Detector(nn.Module):
         """The best peaks: `scores` (B, 64), highest first, and `boxes` (B, 64, 4)."""
         outputs = self(images)
         heat, boxes = outputs["logits"].sigmoid(), outputs["boxes"]
-        if self._blended:  # a near tie between neighbouring cells then hardly moves the box
-            weights = heat[:, None] ** 4 + 1e-12
-            sums = functional.avg_pool2d(torch.cat([boxes.permute(0, 3, 1, 2) * weights, weights], dim=1), 3, 1, 1)
-            boxes = (sums[:, :4] / sums[:, 4:]).permute(0, 2, 3, 1)
-        return best_peaks(heat, boxes)
+        return best_peaks(heat, blended(heat, boxes) if self._blended else boxes)
 
     def losses(self, outputs: dict[str, Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         logits, heat, taught = outputs["logits"], batch["heat"], batch["box_weights"] > 0

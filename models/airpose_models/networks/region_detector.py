@@ -108,5 +108,5 @@ class RegionDetector(nn.Module):
 
 
 def _true_boxes(batch: dict[str, Tensor]) -> list[Tensor]:
-    """Each image's (N, 4), from the cells that the centre detector is taught them at."""
-    return [boxes[taught > 0].unique(dim=0) for boxes, taught in zip(batch["boxes"], batch["box_weights"], strict=True)]
+    """Each image's (N, 4)."""
+    return [boxes[weights > 0] for boxes, weights in zip(batch["true_boxes"], batch["true_weights"], strict=True)]

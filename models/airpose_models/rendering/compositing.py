@@ -1,6 +1,8 @@
 """Pastes sprites into a scene, and gives the scene a camera's flaws. Images are (H, W, 3) uint8 RGB."""
 
 from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,9 +13,16 @@ from airpose_models.rendering.randomisation import Randomisation, Switches, log_
 _LUMA = np.array([0.299, 0.587, 0.114])
 
 
+class Footprint(NamedTuple):
+    """Where a pasted sprite lies in its scene."""
+
+    region: tuple[slice, slice]  # rows and columns
+    alpha: np.ndarray  # (h, w) uint8, within the region
+
+
 def paste(
     scene: np.ndarray, rgba: np.ndarray, scene_from_sprite: np.ndarray, rng: np.random.Generator, switches: Switches
-) -> None:
+) -> Footprint:
     """Draw premultiplied pixels over the scene, in place, under random exposure and the scene's own haze."""
     height, width = rgba.shape[:2]
     reach = boxes.bounding(crops.apply(scene_from_sprite, [(0, 0), (width, 0), (0, height), (width, height)]))
@@ -21,7 +30,7 @@ def paste(
         boxes.clipped(reach + np.array([-2, -2, 3, 3]), (scene.shape[1], scene.shape[0])).astype(int).tolist()
     )
     if right <= left or bottom <= top:
-        return
+        return Footprint(np.s_[:0, :0], np.zeros((0, 0), np.uint8))
     behind = scene[top:bottom, left:right]
     layer = crops.warp(
         rgba, crops.scaling(1, (left, top)) @ scene_from_sprite, (right - left, bottom - top), (0, 0, 0, 0)
@@ -35,6 +44,7 @@ def paste(
     colour = cv2.transform(layer, np.column_stack([np.eye(3) * exposure * (1 - haze), air * haze]))
     clear = cv2.cvtColor(255 - layer[..., 3], cv2.COLOR_GRAY2RGB)
     behind[:] = cv2.add(cv2.multiply(behind, clear, scale=1 / 255), colour)
+    return Footprint(np.s_[top:bottom, left:right], layer[..., 3])
 
 
 def cast_shadow(scene: np.ndarray, box: np.ndarray, rng: np.random.Generator) -> None:
@@ -51,6 +61,18 @@ def cast_shadow(scene: np.ndarray, box: np.ndarray, rng: np.random.Generator) ->
     )
     depth = rng.uniform(0.3, 0.8)
     cv2.addWeighted(shaded, depth, scene, 1 - depth, 0, dst=scene)
+
+
+def trail_smoke(scene: np.ndarray, start: np.ndarray, reach: np.ndarray, width: float, colour: np.ndarray) -> None:
+    """Draw a soft trail that widens and fades, in place, from the point `start` along the vector `reach`."""
+    coarseness = max(width / 1.5, 2.0)  # drawing it small and enlarging it makes it soft
+    small = np.zeros(np.ceil(np.divide(scene.shape[:2], coarseness)).astype(int), np.float32)
+    for far, near in pairwise(np.linspace(1, 0, 7)):
+        ends = ((start + np.outer([far, near], reach)) / coarseness).astype(int).tolist()
+        cv2.line(small, ends[0], ends[1], (0.8 - 0.55 * far,), 1 + round(1.5 * far))
+    density = cv2.resize(cv2.blur(small, (2, 2)), scene.shape[1::-1])
+    smoke = cv2.transform(scene, np.column_stack([np.zeros((3, 3)), colour]))
+    scene[:] = cv2.blendLinear(smoke, scene, density, 1 - density)
 
 
 def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -43,9 +43,11 @@ class Sprite:
         return np.concatenate(contours)[:, 0] + 0.5
 
     @classmethod
-    def load(cls, image: LabelledImage) -> "Sprite":
+    def load(cls, image: LabelledImage, with_surface: bool = True) -> "Sprite":
         surface = surface_path(image.path)
-        return cls(read_rgba(image.path), image.aircraft[0], read_rgba(surface) if surface.exists() else None)
+        return cls(
+            read_rgba(image.path), image.aircraft[0], read_rgba(surface) if with_surface and surface.exists() else None
+        )
 
     @property
     def picture(self) -> Picture:

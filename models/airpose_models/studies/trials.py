@@ -25,6 +25,7 @@ from airpose_models.rendering.meshes import MeshFolder
 from airpose_models.rendering.sprites import SpriteRecipe
 from airpose_models.rendering.supply import recipe_for, sprites_needed, supplied, write_once
 from airpose_models.studies.catalogue import Study, Variant
+from airpose_models.training.run import workers_for
 from airpose_models.training.trainer import Trainer, TrainingOptions, prepare_process
 from airpose_models.training.validation import mean_figures
 from airpose_models.weights import Role
@@ -120,7 +121,9 @@ def _run_trial(trial: Trial) -> Trial:
     prepare_process()
     setup, preset = trial.setup, trial.preset
     sources = Sources.read(setup.backgrounds, setup.photos, switches=preset.switches).with_sprites([trial.sprites])
-    options = TrainingOptions(trial.run, trial.seed, setup.steps, device=setup.device)
+    options = TrainingOptions(
+        trial.run, trial.seed, setup.steps, device=setup.device, workers=workers_for(setup.device)
+    )
     trainer = Trainer(preset, Role.POSE, sources, options)
     trainer.run(Progress(console=Console(quiet=True)))
     network, samples = trainer.learner.networks[Role.POSE], PoseSamples(sources, preset.pose)

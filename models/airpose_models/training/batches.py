@@ -1,33 +1,51 @@
 """Batches that depend only on the seed, step and process, so that a resumed run sees what an unbroken one would."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
 from itertools import count
 
 import numpy as np
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, default_collate
 
+from airpose_models.data.detector_samples import DetectorSamples
+from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sample
 from airpose_models.preset import Schedule
 from airpose_models.training import team
 
-Draw = Callable[[np.random.Generator], Sample]
+type Sampler = DetectorSamples | PoseSamples
 
 
 class _Batches(Dataset[dict[str, Tensor]]):
-    def __init__(self, draw: Draw, schedule: Schedule, seed: int) -> None:
-        self._draw, self._schedule, self._seed = draw, schedule, seed
-        self._pooled = cache(lambda index: draw(np.random.default_rng([seed, index])))
-        self._rank = team.rank()
+    """It is pickled for each worker process, so it may hold no closure."""
+
+    def __init__(self, samplers: Sequence[Sampler], schedule: Schedule, seed: int) -> None:
+        self._samplers, self._schedule, self._seed, self._rank = samplers, schedule, seed, team.rank()
+        self._pool: dict[int, Sample] = {}
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
-        rng = np.random.default_rng([self._seed, step, self._rank])
-        if self._schedule.pool is None:
-            return default_collate([self._draw(rng) for _ in range(self._schedule.batch)])
-        return default_collate(list(map(self._pooled, rng.integers(self._schedule.pool, size=self._schedule.batch))))
+        rng, pool, size = (
+            np.random.default_rng([self._seed, step, self._rank]),
+            self._schedule.pool,
+            self._schedule.batch,
+        )
+        if pool is None:
+            return default_collate([self._draw(rng) for _ in range(size)])
+        return default_collate([self._pooled(index) for index in rng.integers(pool, size=size).tolist()])
+
+    def _draw(self, rng: np.random.Generator) -> Sample:
+        """One sample may hold a frame for the detector and a crop for the pose network, under other names."""
+        return {name: values for sampler in self._samplers for name, values in sampler.draw(rng).items()}
+
+    def _pooled(self, index: int) -> Sample:
+        if index not in self._pool:
+            self._pool[index] = self._draw(np.random.default_rng([self._seed, index]))
+        return self._pool[index]
 
 
-def batches(draw: Draw, schedule: Schedule, seed: int, first_step: int, workers: int) -> DataLoader[dict[str, Tensor]]:
+def batches(
+    samplers: Sequence[Sampler], schedule: Schedule, seed: int, first_step: int, workers: int
+) -> DataLoader[dict[str, Tensor]]:
     """Endless."""
-    return DataLoader(_Batches(draw, schedule, seed), batch_size=None, sampler=count(first_step), num_workers=workers)
+    steps = _Batches(samplers, schedule, seed)
+    return DataLoader(steps, batch_size=None, sampler=count(first_step), num_workers=workers)

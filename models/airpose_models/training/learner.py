@@ -1,16 +1,15 @@
 """What one optimiser trains: a network, or the two that share a trunk, and the samples that they draw."""
 
-from collections.abc import Sequence
-
-import numpy as np
+import torch
 from torch import Tensor, nn
 
 from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.pose_samples import PoseSamples
-from airpose_models.data.sources import Sample, Sources
+from airpose_models.data.sources import Sources
 from airpose_models.networks.category import CategoryAttention
 from airpose_models.preset import Preset
-from airpose_models.training.batches import Draw
+from airpose_models.training.batches import Sampler
+from airpose_models.training.depthwise import FastDepthwise
 from airpose_models.weights import Role, build_network
 
 
@@ -29,24 +28,19 @@ class Learner(nn.Module):
     def forward(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
         losses: dict[str, Tensor] = {}
         for network in self.networks.values():
-            losses |= network.losses(network(*(batch[name] for name in network.inputs)), batch)
+            inputs = [batch[name] for name in network.inputs]
+            with FastDepthwise():
+                outputs = network(*inputs)
+            with torch.autocast(inputs[0].device.type, enabled=False):
+                losses |= network.losses(outputs, batch)
         return losses
 
     def attention_gates(self) -> list[nn.Module]:
         return [part.gate for part in self.modules() if isinstance(part, CategoryAttention) and part.gate]
 
 
-def samples_for(sources: Sources, preset: Preset, role: Role) -> DetectorSamples | PoseSamples:
+def samples_for(sources: Sources, preset: Preset, role: Role) -> Sampler:
     if role is Role.POSE:
         return PoseSamples(sources, preset.pose)
     assert preset.detector is not None
     return DetectorSamples(sources, preset.detector)
-
-
-def drawing_from(samplers: Sequence[DetectorSamples | PoseSamples]) -> Draw:
-    """One sample holds a frame for the detector and a crop for the pose network, whose fields have other names."""
-
-    def draw(rng: np.random.Generator) -> Sample:
-        return {name: values for sampler in samplers for name, values in sampler.draw(rng).items()}
-
-    return draw

@@ -12,6 +12,7 @@ from rich.progress import Progress
 from airpose.bundle import folder_named
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
+from airpose.parallel import usable_cores
 from airpose_models.data.sources import Sources
 from airpose_models.preset import DEFAULT_PRESET, Preset, load_preset
 from airpose_models.rendering.supply import recipe_for, sprites_needed, supplied
@@ -29,6 +30,11 @@ def choose_device(wanted: str) -> str:
     return "cuda" if wanted != "cpu" and torch.cuda.is_available() else "cpu"
 
 
+def workers_for(device: str) -> int:
+    """A CPU has no cores to spare for drawing samples. A GPU needs all of its share to be kept busy."""
+    return 0 if device == "cpu" else max(usable_cores() // torch.cuda.device_count() - 2, 1)
+
+
 def choose_preset(name: str | None, roles: Sequence[Role], options: TrainingOptions) -> Preset:
     """Without a name, a run that starts from other weights takes their networks, at gentler rates."""
     preset = load_preset(name or DEFAULT_PRESET)
@@ -36,7 +42,10 @@ def choose_preset(name: str | None, roles: Sequence[Role], options: TrainingOpti
         return preset
     for role in roles:
         resuming = checkpoint_path(options.run, role).exists()
-        own = read_preset(options.run, role) if resuming else read_preset(options.start_from, role).for_fine_tuning()
+        own = read_preset(options.run if resuming else options.start_from, role)
+        if options.keep_step:
+            return own
+        own = own if resuming else own.for_fine_tuning()
         # A name that vouches for the terms of its data cannot be kept with other data.
         kept_name = preset.name if own.only_sets else own.name
         preset = preset.model_copy(update={str(role): getattr(own, role), "name": kept_name})

@@ -63,7 +63,7 @@ class Teacher:
     def add_pose(self, photo: np.ndarray, label: AircraftLabel) -> AircraftLabel | None:
         """The label with keypoints and an attitude, or None if the views disagree or no airframe has that shape."""
         side = boxes.long_side(label.box)
-        if side < _MIN_SIDE_PX:
+        if side < _MIN_SIDE_PX or label.difficult:
             return None
         seen = self._look(photo, label)
         agreeing = rotations.angle_between(seen.attitude[:, None], seen.attitude) < _AGREEMENT
@@ -81,6 +81,8 @@ class Teacher:
         if misfits.sum() > _MAX_REPAIRS:
             return None
         if given is not None and rotations.angle_between(given, attitude) > _COARSE_AGREEMENT:
+            return None
+        if label.view and not label.view.agrees_with(attitude):
             return None
         points[misfits] = fitted[misfits]
         conditions = [present < 0.1, present < 0.9, visible > 0.5]

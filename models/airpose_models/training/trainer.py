@@ -3,7 +3,6 @@
 import json
 import logging
 import math
-import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -18,14 +17,15 @@ from torch import Tensor
 from airpose.errors import TrainingInputError
 from airpose.files import replacing
 from airpose_models.data.sources import Sources
-from airpose_models.preset import Preset, Schedule, agrees_with
+from airpose_models.preset import Preset, Schedule
 from airpose_models.training import team
+from airpose_models.training.averaging import Average
 from airpose_models.training.batches import batches
-from airpose_models.training.learner import Learner, drawing_from, samples_for
+from airpose_models.training.learner import Learner, samples_for
 from airpose_models.training.optimiser import make_optimisers, rate_share
 from airpose_models.training.starting_weights import start_from
 from airpose_models.training.validation import mean_figures, means
-from airpose_models.weights import FORMAT_VERSION, Role, read_preset, save_weights
+from airpose_models.weights import FORMAT_VERSION, Role, Spent, read_preset, read_spent, save_weights
 
 _CHECKPOINT_SECONDS = 60
 
@@ -38,6 +38,8 @@ class TrainingOptions:
     minutes: float | None = None
     start_from: Path | None = None
     device: str = "cpu"
+    keep_step: bool = False  # go on from the step and the time at which the starting weights were saved
+    workers: int = 0  # processes that draw the samples
 
 
 def prepare_process() -> None:
@@ -50,12 +52,18 @@ def checkpoint_path(run: Path, role: Role) -> Path:
     return run / f"{role}.checkpoint.pt"
 
 
+def _has_fast_bfloat16(device: str) -> bool:
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
     """A run keeps the settings that it started with, also when a release changes the built-in preset under them."""
     stored = read_preset(run, role)
-    if agrees_with(given, stored, role):
-        return stored
-    raise TrainingInputError(f"{run} was started with other {role} settings; use a new folder")
+    if edits := given.edits_since(stored, role):
+        raise TrainingInputError(f"{run} was started with other settings: {'; '.join(edits)}. Use a new folder")
+    return stored
 
 
 class Trainer:
@@ -76,12 +84,16 @@ class Trainer:
         self._validation = {
             role: samples_for(sources, preset, role).validation(sources.validation) for role in self.learner.networks
         }
-        if resuming:
-            self._resume()
-        elif options.start_from is not None:
+        if not resuming and options.start_from is not None:
             for own_role, network in self.learner.networks.items():
                 start_from(network, options.start_from, own_role)
+            if options.keep_step:
+                self.step, self._seconds = read_spent(options.start_from, role)
+        self._average = Average(self.learner, self._schedule.averaged_steps)
+        if resuming:
+            self._resume()
         self._shared = team.sharing_gradients(self.learner)
+        self._bfloat16 = self._schedule.bfloat16 and _has_fast_bfloat16(options.device)
 
     @property
     def progress(self) -> float:
@@ -116,11 +128,10 @@ class Trainer:
 
     def batches(self) -> Iterator[dict[str, Tensor]]:
         """From this step on: renders alone until the schedule lets photos in."""
-        workers = 0 if self._options.device == "cpu" else max((os.cpu_count() or 1) // torch.cuda.device_count() - 2, 1)
         for sources, until in ((self._sources.without_photos(), self._schedule.photos_from), (self._sources, math.inf)):
             if self.progress < until:
-                draw = drawing_from([samples_for(sources, self._preset, role) for role in self.learner.networks])
-                for batch in batches(draw, self._schedule, self._options.seed, self.step, workers):
+                samplers = [samples_for(sources, self._preset, role) for role in self.learner.networks]
+                for batch in batches(samplers, self._schedule, self._options.seed, self.step, self._options.workers):
                     yield batch
                     if self.progress >= until:
                         break
@@ -129,9 +140,9 @@ class Trainer:
         self.learner.train()
         # Dropout and the choice of regions must not depend on where a run was resumed.
         torch.manual_seed(hash((self._options.seed, self.step, team.rank())))
-        losses = self._shared(
-            {name: tensor.to(self._options.device, non_blocking=True) for name, tensor in batch.items()}
-        )
+        batch = {name: tensor.to(self._options.device, non_blocking=True) for name, tensor in batch.items()}
+        with torch.autocast(self._options.device, torch.bfloat16, enabled=self._bfloat16):
+            losses = self._shared(batch)
         torch.stack(list(losses.values())).sum().backward()
         if self.progress < self._schedule.attention_from:
             for gate in self.learner.attention_gates():
@@ -146,6 +157,7 @@ class Trainer:
             optimiser.step()
             optimiser.zero_grad()
         self.step += 1
+        self._average.update(self.step)
         return {name: value.detach() for name, value in losses.items()}
 
     def save(self) -> None:
@@ -158,9 +170,11 @@ class Trainer:
             "partners": states,
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
         }
+        if self._schedule.averaged_steps > 1:
+            state["average"] = self._average.learner.state_dict()
         self._options.run.mkdir(parents=True, exist_ok=True)
-        for role, network in self.learner.networks.items():
-            save_weights(self._options.run, role, network, self._preset)
+        for role, network in self._average.learner.networks.items():
+            save_weights(self._options.run, role, network, self._preset, Spent(self.step, self._seconds))
         with replacing(self._checkpoint) as partial:
             torch.save(state, partial)
 
@@ -170,11 +184,13 @@ class Trainer:
             network.load_state_dict(state["network"] if role is self._role else state["partners"][role])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
+        if self._schedule.averaged_steps > 1:
+            self._average.learner.load_state_dict(state["average"])
         self.step, self._seconds = state["step"], state["seconds"]
 
     def _validate(self) -> dict[str, float]:
         figures: dict[str, float] = {}
-        for role, network in self.learner.networks.items():
+        for role, network in self._average.learner.networks.items():
             figures |= mean_figures(network, self._validation[role], self._schedule.batch)
         return figures
 
