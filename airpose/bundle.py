@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from airpose.airframe_fit import ShapeModel
+from airpose.attitude.airframe_fit import ShapeModel
+from airpose.attitude.uncertainty import Calibration
 from airpose.errors import ModelError, TrainingInputError, describe_invalid
 from airpose.keypoints import KEYPOINTS, SIZE_CLASSES
-from airpose.uncertainty import Calibration
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"

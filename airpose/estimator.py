@@ -8,19 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from airpose import crops, detection
 from airpose.backends import open_backend
 from airpose.backends.interface import Backend
 from airpose.bundle import Bundle
 from airpose.errors import AirPoseError, InvalidRequestError
-from airpose.frames import Frame
-from airpose.images import ImageSource
-from airpose.jobs import UNGUIDED, Guidance, Job
+from airpose.geometry import crops
+from airpose.imaging.frames import Frame
+from airpose.imaging.images import ImageSource
 from airpose.options import Options
-from airpose.parallel import ordered_map, usable_cores
-from airpose.poses import Poses, look, solve
-from airpose.reporting import report
+from airpose.pipeline import detect as detection
+from airpose.pipeline.job import UNGUIDED, Guidance, Job
+from airpose.pipeline.report import report
+from airpose.pipeline.solve import Poses, look, solve
 from airpose.results import ModelInfo, Result
+from airpose.system.parallel import ordered_map, usable_cores
 
 MAX_DETECTOR_SCALE = 8
 _FIRST_DECODE_SIDE = 1280  # any coarser, and most aircraft would need a second decoding

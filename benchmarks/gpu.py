@@ -16,7 +16,7 @@ from airpose.backends.interface import Outputs
 from airpose.benchmark.measures import repeated
 from airpose.bundle import REFERENCE, Bundle, read_arrays
 from airpose.errors import ModelError
-from airpose.images import image_files, load_image
+from airpose.imaging.images import image_files, load_image
 from peer import PEER_SIZE, build_peer, letterboxed
 
 _BATCH, _BATCHES, _SECONDS = 32, 8, 3

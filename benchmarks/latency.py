@@ -11,8 +11,8 @@ import typer
 
 from airpose import Estimator
 from airpose.backends.batching import chunks
-from airpose.images import image_files
-from airpose.parallel import usable_cores
+from airpose.imaging.images import image_files
+from airpose.system.parallel import usable_cores
 from peer import PEER_SIZE, Peer, export_peer
 
 _TURN = 20  # photos that one contestant runs in a row, so that drift in the machine's speed hits all alike

@@ -12,8 +12,8 @@ import typer
 from airpose import Estimator
 from airpose.benchmark.interfaces import poster
 from airpose.benchmark.measures import peak_memory, serving, timed, together
-from airpose.images import image_files
-from airpose.parallel import usable_cores
+from airpose.imaging.images import image_files
+from airpose.system.parallel import usable_cores
 from peer import PEER_SIZE, export_peer
 
 _CONNECTIONS, _PHOTOS, _STARTS = 32, 800, 3

@@ -19,8 +19,8 @@ from onnx import TensorProto, helper, numpy_helper
 
 from airpose import Estimator, bundle
 from airpose.backends import BACKENDS
-from airpose.backends.half_precision import to_half
 from airpose.backends.interface import Outputs
+from airpose.backends.tensorrt.half_precision import to_half
 from airpose.errors import ModelError
 from airpose_models.backend import load_halved
 from airpose_models.data.label_files import read_labels

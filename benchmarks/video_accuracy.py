@@ -10,7 +10,8 @@ from typing import Annotated, NamedTuple
 import numpy as np
 import typer
 
-from airpose import Estimator, Options, boxes, rotations
+from airpose import Estimator, Options
+from airpose.geometry import boxes, rotations
 from airpose.results import Aircraft, Result
 from airpose.tracking import Tracker
 from airpose.video import track_video

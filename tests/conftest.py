@@ -16,7 +16,7 @@ from rich.progress import Progress
 from airpose import Estimator
 from airpose.backends.gpu import find_gpu
 from airpose.benchmark.measures import free_port
-from airpose.images import load_image
+from airpose.imaging.images import load_image
 from airpose.video.writing import video_writer
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.sources import Sources

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from airpose import boxes, rotations
-from airpose.airframe_fit import fit_airframe
+from airpose.attitude.airframe_fit import fit_airframe
 from airpose.bundle import Bundle
+from airpose.geometry import boxes, rotations
 from airpose.keypoints import MIRROR_ORDER, SIZE_CLASSES
 from airpose_models.rendering.airframe_designs import random_design
 from airpose_models.rendering.airframes import build_airframe

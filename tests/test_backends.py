@@ -8,13 +8,14 @@ import onnx
 import pytest
 import torch
 
-from airpose import Estimator, Options, backends, bundle, rotations
-from airpose.backends import engines
+from airpose import Estimator, Options, backends, bundle
 from airpose.backends.gpu import Gpu, find_gpu
-from airpose.backends.half_precision import to_half
 from airpose.backends.replay import networks_of
 from airpose.backends.self_check import check_against_reference
+from airpose.backends.tensorrt import engines
+from airpose.backends.tensorrt.half_precision import to_half
 from airpose.errors import ModelError
+from airpose.geometry import rotations
 from airpose_models.backend import load_halved
 from airpose_models.weights import Role
 from conftest import SAMPLE, airpose, numbers
@@ -84,7 +85,7 @@ def test_a_cached_engine_is_rebuilt_if_half_written_or_for_another_gpu_or_versio
 
 @without_gpu
 def test_the_tensorrt_backend_keeps_each_frames_result_on_a_simulated_device(estimator, renders, monkeypatch):
-    from airpose.backends import tensorrt
+    from airpose.backends.tensorrt import backend as tensorrt
     from simulated_gpu import Cuda, Engine
 
     cuda = Cuda()

@@ -6,12 +6,12 @@ import threading
 import pytest
 
 from airpose import AirPoseError, Estimator, Options
-from airpose.frames import Frame
-from airpose.images import load_image
-from airpose.jobs import Job
-from airpose_service.admission import Admission
-from airpose_service.batcher import Batcher
-from airpose_service.metrics import Metrics
+from airpose.imaging.frames import Frame
+from airpose.imaging.images import load_image
+from airpose.pipeline.job import Job
+from airpose_service.inference.admission import Admission
+from airpose_service.inference.batcher import Batcher
+from airpose_service.telemetry.metrics import Metrics
 from conftest import SAMPLE
 
 FRAME = load_image(SAMPLE)

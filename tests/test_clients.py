@@ -13,7 +13,7 @@ import supervision
 
 from airpose import conversions
 from airpose.errors import InvalidRequestError, OverloadedError, UnsupportedImageError
-from airpose.images import load_image
+from airpose.imaging.images import load_image
 from airpose_client import AsyncClient, Client, protocol
 from conftest import PHOTO, ROOT, SAMPLE, program
 

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from airpose_service.cluster import gpu_share
+from airpose_service.inference.cluster import gpu_share
 from conftest import ROOT, program, skip_here
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from airpose import boxes, crops
+from airpose.geometry import boxes, crops
 from strategies import generators
 
 

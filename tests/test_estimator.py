@@ -2,9 +2,10 @@ import cv2
 import numpy as np
 import pytest
 
-from airpose import Estimator, Options, boxes, camera, crops, rotations
+from airpose import Estimator, Options
 from airpose.errors import InvalidRequestError
-from airpose.images import load_image
+from airpose.geometry import boxes, camera, crops, rotations
+from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models.evaluation.scoring import measure, summarise
 from conftest import SAMPLE, numbers

@@ -9,9 +9,9 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from airpose import boxes
 from airpose.errors import TrainingInputError
-from airpose.images import save_image
+from airpose.geometry import boxes
+from airpose.imaging.images import save_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.formats import read_photos
 from airpose_models.data.labels import PointState

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from airpose import Options, boxes, crops, frames
+from airpose import Options
 from airpose.errors import InvalidImageError
-from airpose.frames import Frame
-from airpose.images import load_image, size_of
+from airpose.geometry import boxes, crops
+from airpose.imaging import frames
+from airpose.imaging.frames import Frame
+from airpose.imaging.images import load_image, size_of
 from conftest import SAMPLE
 
 

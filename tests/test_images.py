@@ -10,7 +10,7 @@ from hypothesis import given
 from PIL import Image, ImageOps
 
 from airpose.errors import InvalidImageError, TooLargeError, UnsupportedImageError
-from airpose.images import FORMATS, image_files, load_image
+from airpose.imaging.images import FORMATS, image_files, load_image
 from conftest import SAMPLE
 from strategies import generators
 

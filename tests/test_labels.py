@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from airpose import boxes, crops, rotations
 from airpose.errors import TrainingInputError
+from airpose.geometry import boxes, crops, rotations
 from airpose_models.data.label_files import read_labels, write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.rendering.airframe_designs import random_design

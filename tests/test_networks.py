@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from airpose import rotations
-from airpose.orientation import bin_quaternions, decode_bins
+from airpose.attitude.bins import bin_quaternions, decode_bins
+from airpose.geometry import rotations
 from airpose_models.networks import heatmaps
 from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.orientation import FourierHead, orientation_head

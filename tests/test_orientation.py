@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from scipy.optimize import minimize
 
-from airpose import rotations
-from airpose.orientation import bin_quaternions, decode_bins, least_squares_quaternion
+from airpose.attitude.bins import bin_quaternions, decode_bins, least_squares_quaternion
+from airpose.geometry import rotations
 from strategies import generators, quaternions
 
 

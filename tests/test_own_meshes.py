@@ -5,7 +5,7 @@ import pytest
 import trimesh
 
 from airpose.errors import TrainingInputError
-from airpose.images import load_image
+from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose_models.data.label_files import read_labels
 from airpose_models.rendering.airframe_designs import random_design

@@ -3,13 +3,14 @@ import pytest
 import torch
 from hypothesis import given
 
-from airpose import Estimator, Options, boxes, rotations
-from airpose.attitude_search import search_attitudes
+from airpose import Estimator, Options
+from airpose.attitude.bins import decode_bins
+from airpose.attitude.search import search_attitudes
 from airpose.bundle import Bundle
 from airpose.errors import TrainingInputError
-from airpose.jobs import Guidance, Proposal
+from airpose.geometry import boxes, rotations
 from airpose.keypoints import KEYPOINTS
-from airpose.orientation import decode_bins
+from airpose.pipeline.job import Guidance, Proposal
 from airpose_models.preset import load_preset
 from airpose_models.training.learner import Learner
 from airpose_models.training.optimiser import rate_share

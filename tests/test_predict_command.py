@@ -60,7 +60,7 @@ def test_given_boxes_replace_detection_for_their_files(photos):
 
 
 def test_predicting_and_serving_import_no_training_library():
-    script = "import sys, airpose.cli.predict, airpose_service.server, airpose_service.listening\n"
+    script = "import sys, airpose.cli.predict, airpose_service.server, airpose_service.http.listening\n"
     script += f"airpose.Estimator().predict({str(SAMPLE)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
     assert "onnxruntime" in modules

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 import pytest
 
-from airpose import boxes, rotations
-from airpose.images import load_image
+from airpose.geometry import boxes, rotations
+from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.labels import PointState

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from scipy.spatial.transform import Rotation
 
-from airpose import rotations
+from airpose.geometry import rotations
 from strategies import generators, quaternions
 
 

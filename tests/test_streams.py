@@ -7,8 +7,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-from airpose_service.events import Events
-from airpose_service.metrics import Metrics
+from airpose_service.live.events import Events
+from airpose_service.telemetry.metrics import Metrics
 from conftest import PHOTO, metric, serving, socket_url, wait_until
 
 

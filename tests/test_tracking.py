@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 
-from airpose import Options, rotations
-from airpose.images import load_image
+from airpose import Options
+from airpose.geometry import rotations
+from airpose.imaging.images import load_image
 from airpose.tracking import Tracker
 from airpose.tracking.association import associate
 from airpose.tracking.attitude_filter import AttitudeFilter

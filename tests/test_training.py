@@ -10,10 +10,10 @@ import pytest
 import torch
 from safetensors.torch import save_file
 
-from airpose import rotations
 from airpose.bundle import REFERENCE, SHIPPED, read_arrays
 from airpose.errors import TrainingInputError
-from airpose.images import load_image, save_image
+from airpose.geometry import rotations
+from airpose.imaging.images import load_image, save_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import read_labels, write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage

@@ -10,8 +10,8 @@ from airpose.backends.gpu import find_gpu
 from airpose.backends.interface import Backend
 from airpose.backends.self_check import check_against_reference
 from airpose.bundle import Bundle
-from airpose.crops import Size
 from airpose.errors import ModelError
+from airpose.geometry.crops import Size
 
 # ONNX Runtime reports its use to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -26,7 +26,7 @@ class _Choice(NamedTuple):
 
 CPU_BACKEND = "onnxruntime-cpu"
 BACKENDS = {  # fastest first
-    "tensorrt": _Choice("airpose.backends.tensorrt:TensorRTBackend", "tensorrt"),
+    "tensorrt": _Choice("airpose.backends.tensorrt.backend:TensorRTBackend", "tensorrt"),
     "pytorch-cuda": _Choice("airpose_models.backend:PyTorchBackend", "train"),
     "onnxruntime-cuda": _Choice("airpose.backends.onnx_runtime:CudaBackend", "gpu"),
     CPU_BACKEND: _Choice("airpose.backends.onnx_runtime:CpuBackend", ""),

@@ -11,8 +11,8 @@ import onnxruntime
 from airpose.backends import install_hint
 from airpose.backends.interface import Backend, Outputs
 from airpose.bundle import DETECTOR, POSE, Bundle
-from airpose.crops import Size
 from airpose.errors import ModelError
+from airpose.geometry.crops import Size
 
 _MAX_THREADS_PER_RUN = 4  # the layers are too small to share between more
 

@@ -10,7 +10,7 @@ import numpy as np
 from airpose.backends.batching import joined
 from airpose.backends.interface import Outputs
 from airpose.bundle import DETECTOR, POSE, Manifest
-from airpose.crops import Size
+from airpose.geometry.crops import Size
 
 MAX_BATCH = 32
 _MAX_BATCH_PIXELS = MAX_BATCH * 384 * 256  # a finer search gets a smaller batch, and so the same memory

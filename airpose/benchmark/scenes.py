@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from airpose import crops
 from airpose.bundle import REFERENCE, Bundle, read_arrays
+from airpose.geometry import crops
 
 SIZES = {"640": (640, 427), "1080p": (1920, 1080), "24mp": (6000, 4000)}
 _GRAIN = 4  # grey levels; a smooth picture would decode far faster than a photo

@@ -6,10 +6,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from airpose import Estimator, Options, detection
+from airpose import Estimator, Options
 from airpose.benchmark.measures import repeated
-from airpose.poses import look, solve
-from airpose.reporting import report
+from airpose.pipeline import detect as detection
+from airpose.pipeline.report import report
+from airpose.pipeline.solve import look, solve
 
 STAGES = ("decode", "detect", "pose", "solve", "report")
 

@@ -13,7 +13,7 @@ from typer import Option
 from airpose import Estimator
 from airpose.cli.parameters import Backend, DetectorScale, Model, Threads
 from airpose.cli.progress import progress_bar
-from airpose.images import read_encoded
+from airpose.imaging.images import read_encoded
 
 _Size = StrEnum("_Size", {"SMALL": "640", "HD": "1080p", "LARGE": "24mp"})
 _Interface = StrEnum("_Interface", ["python", "cli", "http", "websocket"])

@@ -14,7 +14,7 @@ def doctor(model: Model = None, as_json: Annotated[bool, Option("--json", help="
 
     It starts each backend, so on a GPU host the first call builds the TensorRT engines.
     """
-    from airpose.diagnosis import diagnose
+    from airpose.backends.diagnosis import diagnose
 
     found = diagnose(model)
     if as_json:

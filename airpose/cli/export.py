@@ -35,8 +35,8 @@ def export(
     """
     source = bundle.folder_named(run)
     if engine:
-        from airpose.backends import engines
         from airpose.backends.replay import networks_of
+        from airpose.backends.tensorrt import engines
 
         engines.library()  # a missing one is better found before the export than after it
     if engine and (source / bundle.MANIFEST).exists() and not (calibrate or meshes):

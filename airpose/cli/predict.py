@@ -17,11 +17,11 @@ from airpose.cli import parameters
 from airpose.cli.parameters import Backend, CameraHeading, DetectorScale, Hfov, MinScore, Model, Threads
 from airpose.cli.progress import progress_bar
 from airpose.conversions import to_coco
-from airpose.drawing import draw_result
 from airpose.errors import InvalidRequestError
-from airpose.files import replacing
-from airpose.images import image_files, load_image, save_image
+from airpose.imaging.drawing import draw_result
+from airpose.imaging.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
+from airpose.system.files import replacing
 
 _DRAWN_SUFFIX = ".airpose.jpg"
 

@@ -7,7 +7,7 @@ from typer import BadParameter, Option
 
 from airpose.cli.parameters import Backgrounds, Meshes, SkipFamilies
 from airpose.cli.progress import progress_bar
-from airpose.images import image_files
+from airpose.imaging.images import image_files
 
 
 def render(

@@ -15,7 +15,7 @@ from typer import Argument, BadParameter, Option
 from airpose import Estimator
 from airpose.cli import parameters as shared
 from airpose.cli.progress import progress_bar
-from airpose.drawing import draw_result
+from airpose.imaging.drawing import draw_result
 from airpose.options import DEFAULT_MIN_SCORE
 from airpose.results import TrackedAircraft, TrackedResult
 

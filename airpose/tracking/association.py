@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from airpose import boxes
+from airpose.geometry import boxes
 
 _PAN_COST = 0.6  # of a pairing that needs the camera to have moved, where an unpaired box costs 1
 _MAX_PAN_CANDIDATES = 32

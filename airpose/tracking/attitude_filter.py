@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airpose import rotations
+from airpose.geometry import rotations
 
 _MAX_HYPOTHESES = 4
 _GATE = np.radians(40)  # a reading further than this from a hypothesis is of another one

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from airpose import boxes, camera, rotations
-from airpose.crops import Size
+from airpose.geometry import boxes, camera, rotations
+from airpose.geometry.crops import Size
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose.options import Options
-from airpose.reporting import rotation_fields, world_fields
+from airpose.pipeline.report import rotation_fields, world_fields
 from airpose.results import Aircraft, Keypoint, TrackedAircraft
 from airpose.tracking.attitude_filter import AttitudeFilter, Filtered
 

@@ -5,11 +5,11 @@ from itertools import count
 
 import numpy as np
 
-from airpose import boxes, camera, rotations
 from airpose.estimator import Estimator
-from airpose.images import ImageSource
-from airpose.jobs import Guidance, Proposal
+from airpose.geometry import boxes, camera, rotations
+from airpose.imaging.images import ImageSource
 from airpose.options import Options
+from airpose.pipeline.job import Guidance, Proposal
 from airpose.results import ImageSize, Result, TrackedResult
 from airpose.tracking.association import associate
 from airpose.tracking.track import Track

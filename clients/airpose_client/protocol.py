@@ -16,7 +16,7 @@ from websockets.exceptions import InvalidStatus
 
 from airpose import AirPoseError, Options, Result
 from airpose.errors import InvalidRequestError
-from airpose.images import ImageSource, load_image, read_encoded
+from airpose.imaging.images import ImageSource, load_image, read_encoded
 from airpose.results import LiveResult
 
 DEFAULT_URL = "http://localhost:8000"

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from airpose import Estimator, bundle, crops
+from airpose import Estimator, bundle
+from airpose.attitude.uncertainty import FROM_KEYPOINTS_ALONE, Calibration
 from airpose.backends.self_check import differences
 from airpose.errors import ModelError, TrainingInputError
-from airpose.images import load_image, size_of
-from airpose.uncertainty import FROM_KEYPOINTS_ALONE, Calibration
+from airpose.geometry import crops
+from airpose.imaging.images import load_image, size_of
 from airpose_export.calibration import calibrate
 from airpose_export.graphs import export_graph, run_eagerly
 from airpose_models.data.labels import LabelledImage

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from airpose import Estimator, Options, rotations
+from airpose import Estimator, Options
+from airpose.attitude.uncertainty import Calibration
 from airpose.errors import TrainingInputError
-from airpose.uncertainty import Calibration
+from airpose.geometry import rotations
 from airpose_models.data.labels import LabelledImage
 
 QUANTILE = 0.9

@@ -11,7 +11,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from airpose import bundle as bundles
 from airpose.backends import replay
-from airpose.crops import Size
+from airpose.geometry.crops import Size
 from airpose_models.weights import Network, Role, load_network
 
 _WARM_UP_RUNS = 3  # cuDNN and the allocator must have settled before a capture

@@ -10,7 +10,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
 from airpose.errors import TrainingInputError
-from airpose.files import replacing
+from airpose.system.files import replacing
 from airpose_models.networks.caldn import Caldn
 from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.detector import Detector

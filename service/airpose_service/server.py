@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 
-from airpose_service.logs import json_log
-from airpose_service.metrics import Metrics
-from airpose_service.runner import LocalRunner, Runner
+from airpose_service.inference.runner import LocalRunner, Runner
 from airpose_service.settings import Settings
+from airpose_service.telemetry.logs import json_log
+from airpose_service.telemetry.metrics import Metrics
 
 
 def run_server(settings: Settings) -> None:
@@ -19,7 +19,7 @@ def run_server(settings: Settings) -> None:
     with json_log([settings.api_key] if settings.api_key else []), ExitStack() as stack:
         with _without_collecting():
             runner = stack.enter_context(closing(_runner(settings, metrics)))
-            from airpose_service.listening import listen
+            from airpose_service.http.listening import listen
         info = runner.info
         logging.getLogger("airpose").info(
             "Model %s %s on %s (%s)", info.name, info.version, info.backend, info.precision
@@ -29,11 +29,11 @@ def run_server(settings: Settings) -> None:
 
 def _runner(settings: Settings, metrics: Metrics) -> Runner:
     if settings.ray:  # it imports the framework itself
-        from airpose_service.cluster import ClusterRunner
+        from airpose_service.inference.cluster import ClusterRunner
 
         return ClusterRunner(settings.model, settings.replicas, metrics.observe)
     with ThreadPoolExecutor(1) as importer:
-        importer.submit(import_module, "airpose_service.listening")
+        importer.submit(import_module, "airpose_service.http.listening")
         return LocalRunner(settings.model, metrics.observe)
 
 

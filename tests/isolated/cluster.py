@@ -40,7 +40,7 @@ def nothing_tries_to_leave_loopback():
 @pytest.fixture(scope="module")
 def cluster():
     os.environ.update(ON_LOOPBACK)
-    from airpose_service.ray_runtime import keep_to_this_machine
+    from airpose_service.inference.ray_runtime import keep_to_this_machine
 
     keep_to_this_machine()
     from ray.cluster_utils import Cluster

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from airpose import boxes, crops, rotations
+from airpose.geometry import boxes, crops, rotations
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Sources
 from airpose_models.rendering import compositing, decoys

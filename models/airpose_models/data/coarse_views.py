@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, ConfigDict, Field
 
-from airpose import rotations
+from airpose.geometry import rotations
 
 _HOUR = math.tau / 12
 _NOSE_TOLERANCE = math.radians(45)

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import boxes, crops
+from airpose.geometry import boxes, crops
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.rendering.sprites import Sprite

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from airpose import boxes, crops
+from airpose.geometry import boxes, crops
 from airpose_models.data.arrangements import Arranger
 from airpose_models.data.detector_targets import targets
 from airpose_models.data.labels import LabelledImage

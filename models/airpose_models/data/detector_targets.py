@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from airpose import boxes
+from airpose.geometry import boxes
 from airpose_models.data.labels import AircraftLabel
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Sample

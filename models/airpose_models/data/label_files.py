@@ -10,11 +10,11 @@ import numpy as np
 from pydantic import AfterValidator, BaseModel, FiniteFloat, TypeAdapter, ValidationError
 from pydantic_core import to_jsonable_python
 
-from airpose import rotations
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.files import replacing
+from airpose.geometry import rotations
 from airpose.keypoints import KEYPOINTS
 from airpose.options import Box
+from airpose.system.files import replacing
 from airpose_models.data.coarse_views import CoarseView
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airpose import boxes, crops, rotations
+from airpose.geometry import boxes, crops, rotations
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose_models.data.coarse_views import CoarseView
 

@@ -6,8 +6,8 @@ import numpy as np
 import psutil
 
 from airpose.errors import AirPoseError, TrainingInputError
-from airpose.images import load_image
-from airpose.parallel import usable_cores
+from airpose.imaging.images import load_image
+from airpose.system.parallel import usable_cores
 
 _BUDGET_BYTES = psutil.virtual_memory().total // (2 * max(usable_cores(), 2))  # each core may have a process
 

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from airpose import boxes, crops, rotations
+from airpose.geometry import boxes, crops, rotations
 from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.photo_cache import cached_photo

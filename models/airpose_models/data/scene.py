@@ -5,7 +5,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from airpose import boxes, crops
+from airpose.geometry import boxes, crops
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.rendering import compositing
 from airpose_models.rendering.randomisation import Switches

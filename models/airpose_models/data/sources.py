@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from airpose.crops import Size
 from airpose.errors import TrainingInputError
-from airpose.images import image_files
+from airpose.geometry.crops import Size
+from airpose.imaging.images import image_files
 from airpose_models.data.cut_outs import cut_out, may_be_cut_out
 from airpose_models.data.formats import read_photos
 from airpose_models.data.formats.placing import check_images

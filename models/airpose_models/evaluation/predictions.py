@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
-from airpose import AirPoseError, Estimator, Options, rotations
+from airpose import AirPoseError, Estimator, Options
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.images import load_image
+from airpose.geometry import rotations
+from airpose.imaging.images import load_image
 from airpose.results import Aircraft
 from airpose_models.data.labels import LabelledImage
 

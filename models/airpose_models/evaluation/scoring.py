@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from airpose import boxes, rotations
+from airpose.geometry import boxes, rotations
 from airpose.keypoints import KEYPOINTS
 from airpose.results import Aircraft
 from airpose_models.data.coarse_views import CoarseView

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from airpose.crops import Size
+from airpose.geometry.crops import Size
 from airpose_models.networks.layers import conv, separable
 from airpose_models.preset import PoseSettings
 

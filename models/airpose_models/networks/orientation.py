@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from airpose import rotations
-from airpose.orientation import BINS_PER_AXIS, bin_centres, bin_quaternions
+from airpose.attitude.bins import BINS_PER_AXIS, bin_centres, bin_quaternions
+from airpose.geometry import rotations
 from airpose_models.networks.layers import weighted_mean
 from airpose_models.preset import PoseSettings
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from airpose import rotations
+from airpose.attitude.bins import REPORTED_BINS, bin_quaternions, decode_bins
+from airpose.geometry import rotations
 from airpose.keypoints import KEYPOINTS
-from airpose.orientation import REPORTED_BINS, bin_quaternions, decode_bins
 from airpose_models.networks import heatmaps
 from airpose_models.networks.layers import weighted_mean
 from airpose_models.networks.orientation import OrientationHead
@@ -21,7 +21,7 @@ _UNSEEN_CLUTTER = 2.0  # off the aircraft logit: what it has never seen looks mo
 
 
 class PoseNetwork(nn.Module):
-    """`forward` takes crops (B, H, W, 3) uint8 and their `airpose.crops.log_stretch` (B,). It returns:
+    """`forward` takes crops (B, H, W, 3) uint8 and their `airpose.geometry.crops.log_stretch` (B,). It returns:
 
     - `stages`: for each stage, a map for each of the network's K keypoints, and perhaps four for the box's edges
     - `peaks` (B, K, 3), and the logits `visible` and `present` (B, 14)

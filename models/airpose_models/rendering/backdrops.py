@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose.crops import Size
+from airpose.geometry.crops import Size
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches, log_uniform
 

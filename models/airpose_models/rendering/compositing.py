@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from airpose import boxes, crops
+from airpose.geometry import boxes, crops
 from airpose_models.rendering.randomisation import Randomisation, Switches, log_uniform
 
 _LUMA = np.array([0.299, 0.587, 0.114])

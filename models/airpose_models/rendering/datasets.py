@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import crops
-from airpose.drawing import draw_aircraft
-from airpose.images import save_image, size_of
+from airpose.geometry import crops
+from airpose.imaging.drawing import draw_aircraft
+from airpose.imaging.images import save_image, size_of
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage, Picture, PointState

@@ -7,7 +7,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import crops
+from airpose.geometry import crops
 from airpose_models.rendering.backdrops import Backdrops
 from airpose_models.rendering.sprites import read_rgba
 

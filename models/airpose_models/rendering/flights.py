@@ -7,7 +7,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from airpose import boxes, crops, rotations
+from airpose.geometry import boxes, crops, rotations
 from airpose_models.data.labels import Picture
 from airpose_models.rendering import compositing
 from airpose_models.rendering.frames import FrameRecipe

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from airpose import boxes, crops
 from airpose.backends.batching import chunks
+from airpose.geometry import boxes, crops
 from airpose_models.data.labels import AircraftLabel, Picture, PointState
 from airpose_models.rendering import compositing
 from airpose_models.rendering.backdrops import Backdrops

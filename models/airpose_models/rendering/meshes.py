@@ -12,7 +12,7 @@ import trimesh
 from pydantic import BaseModel, FiniteFloat, TypeAdapter, ValidationError
 
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.images import load_image
+from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS
 
 INDEX, LANDMARKS = "index.json", "landmarks.json"
@@ -77,7 +77,7 @@ class _Labels(BaseModel):
     landmarks: dict[str, tuple[FiniteFloat, FiniteFloat, FiniteFloat] | None]
 
 
-def _read_table(path: Path, row: type[Row]) -> dict[str, Row]:
+def _read_table[Row: BaseModel](path: Path, row: type[Row]) -> dict[str, Row]:
     try:
         return TypeAdapter(dict[str, row]).validate_python(json.loads(path.read_bytes()))  # type: ignore[valid-type]
     except ValidationError as error:

@@ -9,8 +9,8 @@ import trimesh
 from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.files import replacing
 from airpose.keypoints import KEYPOINTS
+from airpose.system.files import replacing
 from airpose_models.data.formats.names import keypoint_index, keypoint_indices
 from airpose_models.rendering.meshes import INDEX, LANDMARKS, MeshFolder
 

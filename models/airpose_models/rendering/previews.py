@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import rotations
-from airpose.images import save_image
+from airpose.geometry import rotations
+from airpose.imaging.images import save_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models.rendering.datasets import labelled_tile
 from airpose_models.rendering.meshes import Mesh

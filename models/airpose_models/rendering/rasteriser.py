@@ -9,9 +9,9 @@ from typing import Any
 import moderngl
 import numpy as np
 
-from airpose import rotations
-from airpose.crops import Size
 from airpose.errors import TrainingInputError
+from airpose.geometry import rotations
+from airpose.geometry.crops import Size
 from airpose_models.rendering.looks import PATTERN_SIDE, Look
 from airpose_models.rendering.meshes import Mesh, Part
 from airpose_models.rendering.views import View

@@ -9,8 +9,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import boxes, crops, rotations
 from airpose.errors import TrainingInputError
+from airpose.geometry import boxes, crops, rotations
 from airpose_models.data.labels import AircraftLabel, LabelledImage, Picture, PointState
 from airpose_models.rendering.airframe_designs import random_design
 from airpose_models.rendering.airframes import build_airframe

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from airpose import crops, rotations
+from airpose.geometry import crops, rotations
 from airpose_models.rendering.views import View
 
 SPRITE_FROM_SURFACE = crops.scaling(2)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from airpose import rotations
+from airpose.geometry import rotations
 from airpose_models.rendering.randomisation import Randomisation, Switches, log_uniform, stream
 
 

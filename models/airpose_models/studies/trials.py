@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.progress import Progress
 
 from airpose.errors import TrainingInputError
-from airpose.files import replacing
-from airpose.parallel import usable_cores
+from airpose.system.files import replacing
+from airpose.system.parallel import usable_cores
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources

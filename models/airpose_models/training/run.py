@@ -11,8 +11,8 @@ from rich.progress import Progress
 
 from airpose.bundle import folder_named
 from airpose.errors import TrainingInputError
-from airpose.files import replacing
-from airpose.parallel import usable_cores
+from airpose.system.files import replacing
+from airpose.system.parallel import usable_cores
 from airpose_models.data.sources import Sources
 from airpose_models.preset import DEFAULT_PRESET, Preset, load_preset
 from airpose_models.rendering.supply import recipe_for, sprites_needed, supplied

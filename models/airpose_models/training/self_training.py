@@ -7,7 +7,7 @@ from pathlib import Path
 
 from rich.progress import Progress
 
-from airpose.images import image_files
+from airpose.imaging.images import image_files
 from airpose_models.data.label_files import LABELS_NAME, read_labels, write_labels
 from airpose_models.data.labels import LabelledImage
 from airpose_models.data.photo_cache import cached_photo

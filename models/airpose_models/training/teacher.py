@@ -7,13 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from airpose import Estimator, Options, boxes, crops, detection, rotations
-from airpose.airframe_fit import fit_airframe
-from airpose.frames import Frame
-from airpose.jobs import Job
+from airpose import Estimator, Options
+from airpose.attitude.airframe_fit import fit_airframe
+from airpose.attitude.bins import least_squares_quaternion
+from airpose.geometry import boxes, crops, rotations
+from airpose.imaging.frames import Frame
 from airpose.keypoints import MIRROR_ORDER
-from airpose.orientation import least_squares_quaternion
-from airpose.poses import Poses
+from airpose.pipeline import detect as detection
+from airpose.pipeline.job import Job
+from airpose.pipeline.solve import Poses
 from airpose_models.data.labels import AircraftLabel, PointState
 
 _TURN_STEP = math.radians(7)

@@ -15,7 +15,7 @@ from rich.progress import Progress
 from torch import Tensor
 
 from airpose.errors import TrainingInputError
-from airpose.files import replacing
+from airpose.system.files import replacing
 from airpose_models.data.sources import Sources
 from airpose_models.preset import Preset, Schedule
 from airpose_models.training import team

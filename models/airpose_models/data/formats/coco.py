@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, FiniteFloat
 
-from airpose import boxes
-from airpose.crops import Size
 from airpose.errors import TrainingInputError
+from airpose.geometry import boxes
+from airpose.geometry.crops import Size
 from airpose_models.data.formats import names, placing
 from airpose_models.data.formats.problems import Problems
 from airpose_models.data.formats.skeletons import boxed, is_only_skeleton

@@ -61,7 +61,7 @@ def has_aircraft_points(names: Sequence[str]) -> bool:
     return any((keypoint_index(name) or 0) > KEYPOINTS.index("tail_cone") for name in names)
 
 
-def named_aircraft(classes: Mapping[Key, str]) -> set[Key]:
+def named_aircraft[Key](classes: Mapping[Key, str]) -> set[Key]:
     """The classes that are named as aircraft, or as a size class."""
     return {
         key
@@ -70,7 +70,7 @@ def named_aircraft(classes: Mapping[Key, str]) -> set[Key]:
     }
 
 
-def aircraft_classes(classes: Mapping[Key, str]) -> set[Key]:
+def aircraft_classes[Key](classes: Mapping[Key, str]) -> set[Key]:
     """Those that are named as such; or else the only one."""
     named = named_aircraft(classes)
     if not named and len(classes) > 1:

@@ -5,12 +5,12 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from airpose import boxes
-from airpose.crops import Size
 from airpose.errors import AirPoseError
-from airpose.frames import Frame
+from airpose.geometry import boxes
+from airpose.geometry.crops import Size
+from airpose.imaging.frames import Frame
 from airpose.keypoints import KEYPOINTS
-from airpose.parallel import ordered_map, usable_cores
+from airpose.system.parallel import ordered_map, usable_cores
 from airpose_models.data.formats.names import keypoint_indices
 from airpose_models.data.formats.problems import Problems
 from airpose_models.data.labels import LabelledImage, PointState

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from airpose import boxes
+from airpose.geometry import boxes
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.labels import AircraftLabel, PointState
 

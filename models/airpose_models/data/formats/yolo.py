@@ -8,8 +8,8 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, NonNegativeInt
 
-from airpose.crops import Size
-from airpose.images import image_files
+from airpose.geometry.crops import Size
+from airpose.imaging.images import image_files
 from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose_models.data.formats import names, placing
 from airpose_models.data.formats.problems import Problems

@@ -1,0 +1,1 @@
+"""From orientation bins and keypoints to an attitude and its uncertainty."""

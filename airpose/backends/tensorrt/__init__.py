@@ -1,0 +1,1 @@
+"""The TensorRT backend, and the builder of its engines."""

@@ -1,0 +1,1 @@
+"""Pure functions on arrays: boxes, rotations, the camera and crops."""

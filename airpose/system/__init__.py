@@ -1,0 +1,1 @@
+"""Cores, threads, and files that are written whole."""

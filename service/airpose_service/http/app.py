@@ -1,0 +1,75 @@
+"""Puts the service together."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import Depends, FastAPI
+from fastapi.middleware.cors import CORSMiddleware
+from fastapi.staticfiles import StaticFiles
+
+from airpose_service.http.access import Access
+from airpose_service.http.problems import install_problem_handlers
+from airpose_service.http.recording import RecordRequests
+from airpose_service.http.routes.operations import DASHBOARD, operation_routes
+from airpose_service.http.routes.predictions import prediction_routes
+from airpose_service.http.routes.streams import stream_routes
+from airpose_service.http.schemas import PROBLEMS, Limits, ModelReply
+from airpose_service.inference.predictor import Predictor
+from airpose_service.inference.runner import Runner
+from airpose_service.live.cameras import pull_camera
+from airpose_service.live.events import Events
+from airpose_service.live.streams import Streams
+from airpose_service.settings import Settings
+from airpose_service.telemetry.metrics import Metrics
+
+
+def create_app(runner: Runner, settings: Settings, metrics: Metrics, events: Events) -> FastAPI:
+    metrics.model.info(runner.info.model_dump())
+    metrics.ready.set_function(lambda: runner.ready)
+    access, predictor = Access(settings), Predictor(runner, settings, metrics)
+    streams = Streams(predictor, events, metrics, settings.max_streams + len(settings.cameras))
+
+    @asynccontextmanager
+    async def pulling_cameras(_: FastAPI) -> AsyncIterator[None]:
+        with ExitStack() as stack:
+            for name, camera in settings.cameras.items():
+                stream = stack.enter_context(streams.open(name))
+                stack.callback(asyncio.create_task(pull_camera(camera, stream, metrics)).cancel)
+            yield
+
+    app = FastAPI(title="AirPose", version=version("airpose"), redoc_url=None, lifespan=pulling_cameras)
+    if settings.origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization", "Content-Type", "X-Request-ID"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
+    app.add_middleware(RecordRequests, metrics=metrics)
+    install_problem_handlers(app)
+    description = ModelReply(**runner.info.model_dump(), limits=Limits(max_streams=settings.max_streams))
+    for routes, guard in (
+        (prediction_routes(predictor, description, access), access.check_key),
+        (stream_routes(streams, events), access.check_stream),
+    ):
+        app.include_router(routes, dependencies=[Depends(guard)], responses=PROBLEMS)
+    app.include_router(operation_routes(runner, metrics))
+    app.mount("/static", StaticFiles(directory=DASHBOARD))
+    if settings.api_key:
+        app.openapi = partial(_with_key, app.openapi)  # type: ignore[method-assign]
+    return app
+
+
+def _with_key(build_schema: Callable[[], dict[str, Any]]) -> dict[str, Any]:
+    """FastAPI's own security classes cannot guard a WebSocket."""
+    schema = build_schema()
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path, operations in schema["paths"].items():
+        for operation in operations.values() if path.startswith("/v1") else ():
+            operation["security"] = [{"key": []}]
+    return schema

@@ -1,0 +1,43 @@
+"""Runs the app on uvicorn."""
+
+import signal
+import socket
+import sys
+
+import uvicorn
+
+from airpose_service.http.app import create_app
+from airpose_service.http.schemas import MAX_FRAME_BYTES
+from airpose_service.inference.runner import Runner
+from airpose_service.live.events import Events
+from airpose_service.settings import Settings
+from airpose_service.telemetry.metrics import Metrics
+
+_GRACE_S = 15  # beyond the deadline, for uploads that are under way
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, events: Events) -> None:
+        super().__init__(config)
+        self._events = events
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._events.close()  # or it would wait for the listeners, which never finish
+        await super().shutdown(sockets)
+
+
+def listen(runner: Runner, settings: Settings, metrics: Metrics) -> None:
+    events = Events(metrics)
+    config = uvicorn.Config(
+        create_app(runner, settings, metrics, events),
+        settings.host,
+        settings.port,
+        log_config=None,
+        access_log=False,
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,  # images do not shrink, and trying costs as much as decoding them
+        timeout_graceful_shutdown=int(settings.deadline_s) + _GRACE_S,
+    )
+    # uvicorn raises the signal again when it is done, which by default would skip the caller's clean-up.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    _Server(config, events).run()

@@ -1,0 +1,45 @@
+"""Probes, metrics and the dashboard's files. None needs the key."""
+
+from pathlib import Path
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from airpose import AirPoseError
+from airpose_service.http.schemas import PROBLEMS
+from airpose_service.inference.runner import Runner
+from airpose_service.telemetry.metrics import Metrics
+
+DASHBOARD = Path(__file__).parents[2] / "dashboard"
+_OWN_FILES_ONLY = "default-src 'self'; img-src 'self' data: blob:; media-src blob:; frame-ancestors 'self'"
+
+
+def operation_routes(runner: Runner, metrics: Metrics) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/health/live", responses=PROBLEMS)
+    async def live() -> dict[str, str]:
+        """Fails when only a restart would help."""
+        return _probe(runner.alive)
+
+    @router.get("/health/ready", responses=PROBLEMS)
+    async def ready() -> dict[str, str]:
+        """The port only opens once the model has passed its self-check."""
+        return _probe(runner.ready)
+
+    @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
+    async def scrape() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    @router.get("/", include_in_schema=False)
+    async def dashboard() -> FileResponse:
+        return FileResponse(DASHBOARD / "index.html", headers={"Content-Security-Policy": _OWN_FILES_ONLY})
+
+    return router
+
+
+def _probe(passes: bool) -> dict[str, str]:
+    if not passes:
+        raise AirPoseError.of("inference has stopped or is stuck", 503, "unhealthy")
+    return {"status": "ok"}

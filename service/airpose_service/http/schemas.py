@@ -1,0 +1,101 @@
+"""The query and the replies of the HTTP calls, beyond the result itself."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from airpose import Options, Result
+from airpose.imaging.images import FORMATS, MAX_BYTES, MAX_PIXELS
+from airpose.keypoints import KEYPOINTS, SIZE_CLASSES, SKELETON
+from airpose.options import MAX_BOXES, ImageOptions
+from airpose.results import ModelInfo
+from airpose_service.http.problems import MEDIA_TYPE
+from airpose_service.http.uploads import FIELD, MAX_BATCH_IMAGES
+from airpose_service.live.events import MAX_LISTENERS
+
+MAX_FRAME_BYTES = 32 * 2**20
+_EARLIEST, _LATEST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
+
+
+class PredictQuery(ImageOptions):
+    box: list[str] = Field([], description="x1,y1,x2,y2. May be repeated. Skips detection.")
+
+    def options(self) -> Options:
+        return Options.checked(**self.model_dump(exclude={"box"}), boxes=[box.split(",") for box in self.box] or None)
+
+
+class StreamQuery(ImageOptions):
+    ticket: str | None = None
+    live: bool = Field(True, description="Drop a waiting frame when a newer one comes. Turn it off for a file.")
+    fps: float | None = Field(None, ge=0.01, le=1000, description="Time the frames by this rate, not by their arrival.")
+
+
+class StreamMessage(ImageOptions):
+    captured_at: Annotated[AwareDatetime, Field(ge=_EARLIEST, lt=_LATEST)] | None = None
+
+
+class EventsQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    stream: str | None = Field(None, description="Only this stream's results.")
+    pictures: bool = Field(False, description="Add `picture`, a small JPEG as a data URL, to some of the results.")
+    ticket: str | None = None
+
+
+class Ticket(BaseModel):
+    ticket: str
+    expires_in_s: int
+
+
+class Problem(BaseModel):
+    title: str
+    status: int
+    code: str
+    detail: str
+
+
+class FailedImage(BaseModel):
+    error: Problem
+
+
+class FailedFrame(FailedImage):
+    frame: int | None  # None for a text message
+
+
+BatchReply = list[Result | FailedImage]
+
+
+class Limits(BaseModel):
+    max_request_bytes: int = MAX_BYTES
+    max_image_pixels: int = MAX_PIXELS
+    max_batch_images: int = MAX_BATCH_IMAGES
+    max_boxes: int = MAX_BOXES
+    max_stream_frame_bytes: int = MAX_FRAME_BYTES
+    max_listeners: int = MAX_LISTENERS
+    max_streams: int
+
+
+class ModelReply(ModelInfo):
+    keypoints: tuple[str, ...] = KEYPOINTS
+    skeleton: tuple[tuple[str, str], ...] = SKELETON
+    size_classes: tuple[str, ...] = SIZE_CLASSES
+    formats: tuple[str, ...] = FORMATS
+    limits: Limits
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"description": "Problem details", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for status in ("4XX", "5XX")
+}
+
+
+def upload_schema(many: bool) -> dict[str, Any]:
+    """The request body for OpenAPI, which cannot see it because the routes read it themselves."""
+    file = {"type": "string", "format": "binary"}
+    form = {
+        "type": "object",
+        "required": [FIELD],
+        "properties": {FIELD: {"type": "array", "items": file} if many else file},
+    }
+    raw = {} if many else {"application/octet-stream": {"schema": file}}
+    return {"requestBody": {"required": True, "content": {"multipart/form-data": {"schema": form}} | raw}}

@@ -1,0 +1,1 @@
+"""From an accepted image to its result: limits, batches, and the local or remote model."""

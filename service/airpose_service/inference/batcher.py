@@ -1,0 +1,95 @@
+"""Gathers the frames of concurrent requests and streams into batches, for each of the backend's lanes."""
+
+import asyncio
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
+
+from airpose import AirPoseError, Estimator, Result
+from airpose.pipeline.job import Job
+
+Observe = Callable[[str, float], None]  # takes `batch` and a size, or a stage and its seconds
+
+
+@dataclass
+class _Entry:
+    job: Job
+    answer: Future[Result] = field(default_factory=Future)
+    queued_at: float = field(default_factory=time.perf_counter)
+    context: Context = field(default_factory=copy_context)  # for the request's id in the log
+
+
+class Batcher:
+    """A batch is whatever queued up while the lanes were busy, so a lone frame starts at once."""
+
+    def __init__(self, estimator: Estimator, max_batch: int, stuck_after_s: float, observe: Observe) -> None:
+        self._estimator, self._stuck_after_s, self._observe = estimator, stuck_after_s, observe
+        self.max_batch = min(max_batch, estimator.backend.max_batch)
+        self._entries: queue.SimpleQueue[_Entry] = queue.SimpleQueue()
+        self._busy_since: list[float | None] = [None] * estimator.backend.lanes
+        # Daemons, so that a backend that hangs cannot keep the process from ending.
+        self._lanes = [
+            threading.Thread(target=self._work, args=[lane], name=f"lane-{lane}", daemon=True)
+            for lane in range(estimator.backend.lanes)
+        ]
+        for lane in self._lanes:
+            lane.start()
+
+    @property
+    def healthy(self) -> bool:
+        oldest = time.perf_counter() - self._stuck_after_s
+        return all(lane.is_alive() for lane in self._lanes) and all(
+            (since or oldest) >= oldest for since in self._busy_since
+        )
+
+    async def predict(self, job: Job) -> Result:
+        """Cancelling this drops the frame, if its batch has not started."""
+        entry = _Entry(job)
+        self._entries.put(entry)
+        return await asyncio.wrap_future(entry.answer)
+
+    def _work(self, lane: int) -> None:
+        while True:
+            self._busy_since[lane] = None
+            batch = self._next_batch()
+            self._busy_since[lane] = started = time.perf_counter()
+            try:
+                self._observe("batch", len(batch))
+                for entry in batch:
+                    self._observe("queue", started - entry.queued_at)
+                self._run(batch)
+            finally:  # also when this thread dies
+                while batch:
+                    if not (answer := batch.pop().answer).done():
+                        answer.set_exception(AirPoseError("inference failed; the service's log has the cause"))
+
+    def _next_batch(self) -> list[_Entry]:
+        batch: list[_Entry] = []
+        while len(batch) < self.max_batch:
+            try:
+                entry = self._entries.get(block=not batch)
+            except queue.Empty:
+                break
+            if entry.answer.set_running_or_notify_cancel():
+                batch.append(entry)
+        return batch
+
+    def _run(self, batch: list[_Entry]) -> None:
+        started = time.perf_counter()
+        try:
+            results = self._estimator.run([entry.job for entry in batch])
+        except Exception:
+            if len(batch) == 1:
+                batch[0].context.run(logging.getLogger("airpose").exception, "Inference failed")
+                return
+            for entry in batch:  # one by one, so that only the frame at fault fails
+                self._run([entry])
+            return
+        self._observe("infer", time.perf_counter() - started)
+        for entry, result in zip(batch, results, strict=True):
+            entry.answer.set_result(result)

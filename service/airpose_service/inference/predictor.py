@@ -1,0 +1,83 @@
+"""One image's way through the service: its turn, room for its pixels, the runner, and the deadline."""
+
+import asyncio
+import math
+import time
+from contextlib import AbstractAsyncContextManager, nullcontext
+from typing import Any
+
+import numpy as np
+from starlette.requests import ClientDisconnect, Request
+
+from airpose import AirPoseError, Options, Result
+from airpose.errors import OverloadedError
+from airpose.imaging.images import read_header
+from airpose.pipeline.job import UNGUIDED, Guidance
+from airpose_service.http.uploads import read_images
+from airpose_service.inference.admission import Admission
+from airpose_service.inference.runner import Runner
+from airpose_service.settings import Settings
+from airpose_service.telemetry.metrics import Metrics
+
+
+class Predictor:
+    def __init__(self, runner: Runner, settings: Settings, metrics: Metrics) -> None:
+        self._runner, self._metrics, self._deadline_s = runner, metrics, settings.deadline_s
+        self._admission = Admission(settings.max_requests)
+        self._turns = asyncio.Semaphore(runner.capacity)  # the rest wait undecoded, which takes far less memory
+
+    async def answer(self, request: Request, options: Options, most_images: int) -> list[Result | AirPoseError]:
+        """A result or an error for each image of the request, in order."""
+        self._check_alive()
+        with self._admission.request() as hold:
+            images = await read_images(request, hold, most_images)
+            work = asyncio.gather(*(self._outcome(image, options) for image in images))
+            # After the body, only a disconnect can come.
+            hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+            try:
+                done, _ = await asyncio.wait(
+                    [work, hung_up], timeout=self._deadline_s, return_when=asyncio.FIRST_COMPLETED
+                )
+            finally:
+                hung_up.cancel()
+                work.cancel()
+                work.add_done_callback(lambda finished: finished.exception())  # or asyncio logs the cancellation
+            if work in done:
+                return work.result()
+            self._metrics.dropped_frames.labels("disconnect" if done else "deadline").inc(len(images))
+            raise ClientDisconnect if done else self._too_late()
+
+    async def stream_frame(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
+        """A stream has one frame in progress at most, so it goes ahead of the requests that wait for their turn."""
+        self._check_alive()
+        try:
+            async with asyncio.timeout(self._deadline_s):
+                return await self._predict(image, options, guidance, nullcontext())
+        except TimeoutError:
+            self._metrics.dropped_frames.labels("deadline").inc()
+            raise self._too_late() from None
+
+    async def _outcome(self, encoded: bytes, options: Options) -> Result | AirPoseError:
+        try:
+            return await self._predict(encoded, options, UNGUIDED, self._turns)
+        except AirPoseError as error:
+            return error.detached()
+
+    async def _predict(
+        self, image: bytes | np.ndarray, options: Options, guidance: Guidance, turn: AbstractAsyncContextManager[None]
+    ) -> Result:
+        pixels = math.prod(read_header(image).size) if isinstance(image, bytes) else 0
+        started = time.perf_counter()
+        with self._metrics.queue_depth.track_inprogress():
+            async with turn, self._admission.pixels(pixels):
+                self._metrics.observe("admit", time.perf_counter() - started)
+                result = await self._runner.predict(image, options, guidance)
+        self._metrics.aircraft.inc(len(result.aircraft))
+        return result
+
+    def _check_alive(self) -> None:
+        if not self._runner.alive:
+            raise AirPoseError.of("inference has stopped or is stuck", 503, "unhealthy")
+
+    def _too_late(self) -> OverloadedError:
+        return OverloadedError(f"no result within {self._deadline_s:g} seconds; try again shortly")

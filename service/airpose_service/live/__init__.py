@@ -1,0 +1,1 @@
+"""Streams, pulled cameras, and their listeners."""
