@@ -52,7 +52,7 @@ def to_coco(results: Iterable[tuple[str, Result]]) -> dict[str, Any]:
     images: list[dict[str, Any]] = []
     annotations: list[dict[str, Any]] = []
     for number, (file, result) in enumerate(results, 1):
-        images.append({"id": number, "file_name": file} | result.image.model_dump())
+        images.append({"id": number, "file_name": file} | result.image.model_dump(include={"width", "height"}))
         for aircraft in result.aircraft:
             annotations.append({"id": len(annotations) + 1, "image_id": number} | _annotation(aircraft))
     category = {"id": 1, "name": _CLASS, "supercategory": "", "keypoints": list(KEYPOINTS), "skeleton": EDGES}

@@ -4,10 +4,12 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
-from airpose.errors import InvalidRequestError, describe_invalid
+from airpose.errors import InvalidRequestError, TooLargeError, describe_invalid
 
 MAX_BOXES = 256
 DEFAULT_MIN_SCORE = 0.5
+MAX_DETECTOR_SCALE = 8
+NEEDS_LENS = "the camera's orientation needs hfov_deg too"
 
 
 def _ordered(box: tuple[float, ...]) -> tuple[float, ...]:
@@ -25,32 +27,74 @@ class ImageOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     min_score: float = Field(default=DEFAULT_MIN_SCORE, ge=0, le=1, description="Leave out detections that score less.")
-    hfov_deg: float | None = Field(default=None, ge=1e-6, lt=180, description="The lens's horizontal field of view.")
-    camera_heading_deg: float | None = Field(default=None, ge=-360, le=360, description="Clockwise from true north.")
-    camera_pitch_deg: float | None = Field(default=None, ge=-90, le=90, description="Positive looks up.")
+    detector_scale: int | None = Field(
+        default=None,
+        ge=1,
+        le=MAX_DETECTOR_SCALE,
+        description="Search at this many times the detector's resolution. By default it follows from the frame's size.",
+    )
+    hfov_deg: float | None = Field(
+        default=None,
+        ge=1e-6,
+        lt=180,
+        description="The lens's horizontal field of view. By default a photo's EXIF gives it.",
+    )
+    camera_heading_deg: float | None = Field(
+        default=None,
+        ge=-360,
+        le=360,
+        description="Where the camera looks, clockwise from true north. It adds `world_attitude`, and needs a lens.",
+    )
+    camera_pitch_deg: float | None = Field(
+        default=None, ge=-90, le=90, description="The camera's pitch. Positive looks up. It needs the heading."
+    )
     camera_roll_deg: float | None = Field(
-        default=None, ge=-360, le=360, description="Positive lowers the image's right side."
+        default=None,
+        ge=-360,
+        le=360,
+        description="The camera's roll. Positive lowers the image's right side. It needs the heading.",
     )
 
     @model_validator(mode="after")
     def _camera_is_complete(self) -> Self:
         if self.camera_heading_deg is None and (self.camera_pitch_deg, self.camera_roll_deg) != (None, None):
             raise ValueError("the camera's pitch and roll need camera_heading_deg too")
-        if self.camera_heading_deg is not None and self.hfov_deg is None:
-            raise ValueError("the camera's orientation needs hfov_deg too")
+        return self
+
+    @property
+    def lacks_lens(self) -> bool:
+        return self.camera_heading_deg is not None and self.hfov_deg is None
+
+
+class VideoOptions(ImageOptions):
+    """A video has no EXIF to stand in for the lens."""
+
+    @model_validator(mode="after")
+    def _has_lens(self) -> Self:
+        if self.lacks_lens:
+            raise ValueError(NEEDS_LENS)
         return self
 
 
 class Options(ImageOptions):
-    boxes: list[Box] | None = Field(default=None, max_length=MAX_BOXES, description="Skip detection, and use these.")
+    """A bad value raises an `AirPoseError`."""
 
-    @classmethod
-    def checked(cls, **values: Any) -> Self:
-        """Like the constructor, but a bad value raises `InvalidRequestError`."""
+    boxes: list[Box] | None = Field(default=None, description="Skip detection, and use these.")
+
+    def __init__(self, **values: Any) -> None:
         try:
-            return cls(**values)
+            super().__init__(**values)
         except ValidationError as error:
             raise InvalidRequestError(describe_invalid(error.errors())) from error
+        if len(self.boxes or ()) > MAX_BOXES:
+            raise TooLargeError(f"an image may have at most {MAX_BOXES} boxes")
+
+    def with_lens(self, exif_hfov_deg: float | None) -> Self:
+        """With the photo's own field of view, unless one was given."""
+        options = self.model_copy(update={"hfov_deg": exif_hfov_deg}) if exif_hfov_deg and not self.hfov_deg else self
+        if options.lacks_lens:
+            raise InvalidRequestError(NEEDS_LENS)
+        return options
 
     def check_boxes_lie_in(self, image_size: tuple[int, int]) -> None:
         """A box may reach past the frame, as that of a cut aircraft does, by up to the image's own size."""

@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 class ImageSize(BaseModel):
     width: int
     height: int
+    hfov_deg: float | None = Field(default=None, description="The lens that was used: the given one, or the EXIF's.")
 
 
 class ModelInfo(BaseModel):
@@ -80,6 +81,9 @@ class WorldAttitude(BaseModel):
 
 class Aircraft(BaseModel):
     score: float
+    detector_score: float | None = Field(
+        default=None, description="The detector's part in `score`; null for a given box."
+    )
     box: Box
     size: SizeClass | None
     keypoints: dict[str, Keypoint | None] = Field(description="Null where the aircraft has no such part.")

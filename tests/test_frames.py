@@ -7,9 +7,10 @@ from PIL import Image
 from airpose import Options
 from airpose.errors import InvalidImageError
 from airpose.geometry import boxes, crops
+from airpose.geometry.crops import size_of
 from airpose.imaging import frames
 from airpose.imaging.frames import Frame
-from airpose.imaging.images import load_image, size_of
+from airpose.imaging.images import load_image
 from conftest import SAMPLE
 
 
@@ -45,14 +46,15 @@ def test_other_colour_spaces_reduce_too(mode, reductions):
         Frame(encoded, min_side=400).warp(eighth, (200, 113)),
         crops.warp(load_image(encoded), eighth, (200, 113)),
     )
-    assert reductions == [4]
+    assert reductions == [4, 1]
     assert np.abs(reduced - full.astype(int)).mean() < 2
 
 
 def test_a_large_jpeg_is_decoded_only_as_finely_as_its_crops_need(estimator, reductions):
     encoded = jpeg((5760, 3240))
-    reduced, full = estimator.predict(encoded), estimator.predict(load_image(encoded))
+    reduced = estimator.predict(encoded)
     assert reductions[0] == 4 and 1 not in reductions
+    full = estimator.predict(load_image(encoded))
     assert reduced.image == full.image
     for aircraft in full.aircraft:
         assert (

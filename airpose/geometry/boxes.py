@@ -3,8 +3,13 @@
 import numpy as np
 
 
+def extent(boxes: np.ndarray) -> np.ndarray:
+    """(..., 2): width and height."""
+    return boxes[..., 2:] - boxes[..., :2]
+
+
 def area(boxes: np.ndarray) -> np.ndarray:
-    return np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(-1)
+    return np.maximum(extent(boxes), 0).prod(-1)
 
 
 def centre(boxes: np.ndarray) -> np.ndarray:
@@ -12,12 +17,13 @@ def centre(boxes: np.ndarray) -> np.ndarray:
 
 
 def long_side(boxes: np.ndarray) -> np.ndarray:
-    return (boxes[..., 2:] - boxes[..., :2]).max(-1)
+    return extent(boxes).max(-1)
 
 
 def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    extent = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    return np.maximum(extent, 0).prod(-1)
+    lower, upper = np.maximum(first, second), np.minimum(first, second)
+    shared: np.ndarray = upper[..., 2:] - lower[..., :2]
+    return np.maximum(shared, 0).prod(-1)
 
 
 def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

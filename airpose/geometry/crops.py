@@ -21,12 +21,16 @@ MAX_CANVAS_STRETCH = 1.25
 _IDENTITY = np.eye(3)
 
 
+def size_of(image: np.ndarray) -> Size:
+    return image.shape[1], image.shape[0]
+
+
 def scaling(scale: ArrayLike, source: ArrayLike = (0, 0), target: ArrayLike = (0, 0)) -> np.ndarray:
     """The transform that scales by one factor or by (sx, sy), and takes the point `source` to `target`."""
     transform = _IDENTITY.copy()
     factors = transform.reshape(9)[0:5:4]
     factors[:] = scale
-    transform[:2, 2] = np.subtract(target, np.multiply(factors, source))
+    transform[:2, 2] = np.asarray(target) - factors * np.asarray(source)
     return transform
 
 
@@ -53,7 +57,7 @@ def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
 
 def crop_scales(box: np.ndarray, size: Size) -> np.ndarray:
     """(..., 2): the factors in x and y at which the pose network's input shows each of the boxes (..., 4)."""
-    return _fit(np.maximum(box[..., 2:] - box[..., :2], 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
+    return _fit(np.maximum(boxes.extent(box), 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
 
 
 def crop_from_image(box: np.ndarray, size: Size) -> np.ndarray:

@@ -18,7 +18,8 @@ def _pairs(first: ArrayLike, second: ArrayLike) -> np.ndarray:
 def canonical(quaternion: ArrayLike) -> np.ndarray:
     """The same rotation at unit length, with w >= 0."""
     q = np.asarray(quaternion, dtype=float)
-    return q / np.copysign(np.sqrt(np.vecdot(q, q))[..., None], q[..., :1])
+    length, w = np.sqrt(np.vecdot(q, q, keepdims=True)), q[..., :1]
+    return q / np.copysign(length, w)
 
 
 def _components(vectors: ArrayLike) -> list[np.ndarray]:
@@ -32,29 +33,32 @@ def compose(outer: ArrayLike, inner: ArrayLike) -> np.ndarray:
 
 
 def inverse(quaternion: ArrayLike) -> np.ndarray:
-    return np.multiply(quaternion, [1.0, -1.0, -1.0, -1.0])
+    return np.asarray(quaternion) * [1.0, -1.0, -1.0, -1.0]
 
 
 def mirrored(quaternion: ArrayLike) -> np.ndarray:
     """The attitude that a symmetric aircraft shows once the image is flipped left to right."""
-    return np.multiply(quaternion, [1.0, -1.0, 1.0, -1.0])
+    return np.asarray(quaternion) * [1.0, -1.0, 1.0, -1.0]
 
 
 def angle_between(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """The full angle, 0 to pi, of the rotation from one unit quaternion to the other."""
-    return 2 * np.arccos(np.minimum(np.abs(np.multiply(first, second).sum(-1)), 1.0))
+    cosine: np.ndarray = np.abs(np.vecdot(np.asarray(first), np.asarray(second)))
+    return 2 * np.arccos(cosine.clip(max=1.0))
 
 
 def from_vector(vector: ArrayLike) -> np.ndarray:
     """From an axis times an angle (..., 3)."""
     half = np.linalg.norm(vector, axis=-1, keepdims=True) / 2
-    return np.concatenate([np.cos(half), np.multiply(vector, np.sinc(half / np.pi) / 2)], axis=-1)
+    return np.concatenate([np.cos(half), np.sinc(half / np.pi) / 2 * vector], axis=-1)
 
 
 def to_vector(quaternion: ArrayLike) -> np.ndarray:
     """The axis times the angle (..., 3), the short way round."""
     q = canonical(quaternion)
-    return 2 * q[..., 1:] / np.sinc(np.arccos(np.minimum(q[..., :1], 1.0)) / np.pi)
+    cosine, axis = np.split(q, [1], axis=-1)
+    half = np.arccos(cosine.clip(max=1.0))
+    return 2 * axis / np.sinc(half / np.pi)
 
 
 def from_euler(yaw_pitch_roll: ArrayLike) -> np.ndarray:

@@ -63,7 +63,7 @@ def _colour(name: str) -> Colour:
 
 def _fixed(point: ArrayLike) -> tuple[int, int]:
     """OpenCV's fixed-point coordinates, which count from pixel centres."""
-    x, y = (np.subtract(point, 0.5) * 2**_SUBPIXEL_BITS).round().astype(int).tolist()
+    x, y = ((np.asarray(point) - 0.5) * 2**_SUBPIXEL_BITS).round().astype(int).tolist()
     return x, y
 
 

@@ -3,9 +3,13 @@
 import math
 
 import numpy as np
+from PIL import Image
 
 from airpose.geometry import crops
-from airpose.imaging.images import ImageSource, decode, load_image, read_encoded, read_header, size_of
+from airpose.imaging.decoding import as_rgb, decode, from_pillow, upright_size
+from airpose.imaging.headers import Header, as_damage, header_of, read_header
+from airpose.imaging.lens import exif_hfov_deg
+from airpose.imaging.sources import ImageSource, checked_array, read_encoded
 
 _REDUCTIONS = (8, 4, 2)  # what a JPEG decoder can skip to
 _OVERSAMPLING = 1.4  # decoded pixels for each of a network's input, so that resampling blurs no more than it would
@@ -16,22 +20,26 @@ class Frame:
 
     def __init__(self, source: ImageSource, min_side: int = 2**31, scale: float = 0.0) -> None:
         """Decodes at least `min_side` pixels along the long side, and finely enough to be sampled at `scale`."""
-        self._encoded = b""
+        self._encoded, self._reduction = b"", 1
+        self._header: Header | None = None
         if isinstance(source, np.ndarray):
-            self._pixels = load_image(source)
-            self.size = size_of(self._pixels)
-            return
-        encoded = read_encoded(source)
-        header = read_header(encoded)
-        long, short = max(header.size), min(header.size)
-        # The decoder turns the image upright, which shows in the reduced sides unless they come out equal.
-        reducible = header.format in ("JPEG", "MPO") and not 0 < long - short < _REDUCTIONS[0]
-        reduction = _reduction(max(min_side / long, scale * _OVERSAMPLING)) if reducible else 1
-        self._pixels = decode(encoded, header, reduction)
-        self.size = size_of(self._pixels)
-        if reduction > 1:
-            self.size = (long, short) if self.size[0] > self.size[1] else (short, long)
-            self._encoded, self._header, self._reduction = encoded, header, reduction
+            self.pixels = as_rgb(checked_array(source))  # (H, W, 3) uint8 RGB, perhaps smaller than `size`
+        elif isinstance(source, Image.Image):
+            with as_damage():
+                self.pixels, self._header = from_pillow(source), header_of(source)
+        else:
+            encoded = read_encoded(source)
+            self._header = read_header(encoded)
+            if self._header.format == "JPEG":
+                self._reduction = _reduction(max(min_side / max(self._header.size), scale * _OVERSAMPLING))
+            self.pixels = decode(encoded, self._header, self._reduction)
+            self._encoded = encoded if self._reduction > 1 else b""
+        self.size = upright_size(self._header) if self._header and self._encoded else crops.size_of(self.pixels)
+
+    @property
+    def hfov_deg(self) -> float | None:
+        """The horizontal field of view, if the image's EXIF gives it."""
+        return exif_hfov_deg(self._header, self.size) if self._header and self._header.exif else None
 
     @property
     def pixel_count(self) -> int:
@@ -40,13 +48,13 @@ class Frame:
 
     def sharpen(self, scale: float) -> None:
         """Decode again if the pixels at hand are too coarse to be sampled at `scale`."""
-        if self._encoded and (reduction := _reduction(scale * _OVERSAMPLING)) < self._reduction:
-            self._pixels, self._reduction = decode(self._encoded, self._header, reduction), reduction
+        if self._header and (reduction := _reduction(scale * _OVERSAMPLING)) < self._reduction:
+            self.pixels, self._reduction = decode(self._encoded, self._header, reduction), reduction
 
     def warp(self, target_from_image: np.ndarray, size: crops.Size) -> np.ndarray:
-        if self._encoded:
-            target_from_image = target_from_image @ crops.scaling(np.divide(self.size, size_of(self._pixels)))
-        return crops.warp(self._pixels, target_from_image, size)
+        if self._reduction > 1:
+            target_from_image = target_from_image @ crops.scaling(np.divide(self.size, crops.size_of(self.pixels)))
+        return crops.warp(self.pixels, target_from_image, size)
 
 
 def _reduction(least_scale: float) -> int:

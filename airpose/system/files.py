@@ -1,17 +1,27 @@
-"""Writing a file so that an interruption never leaves half of it."""
+"""Writing a file so that an interruption never leaves half of it, and no input is lost."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from airpose.errors import InvalidRequestError
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` when the block ends without an error."""
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")  # others may be writing it too
+    partial = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.partial")  # others may be writing it too
     try:
         yield partial
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_is_no_input(output: Path | None, inputs: Iterable[Path | None]) -> None:
+    """Refuse an output that is one of the inputs, under whatever name or link."""
+    for source in filter(None, inputs if output and output.exists() else ()):
+        with suppress(OSError):  # what cannot be read is reported when its turn comes
+            if output and source.samefile(output):
+                raise InvalidRequestError(f"writing {output} would overwrite an input; name another place")

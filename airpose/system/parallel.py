@@ -8,10 +8,6 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")  # "QUOTA PERIOD", or "max PERIOD"
 
