@@ -16,9 +16,11 @@ from airpose.attitude.airframe_fit import ShapeModel
 from airpose.attitude.uncertainty import Calibration
 from airpose.errors import ModelError, TrainingInputError, describe_invalid
 from airpose.keypoints import KEYPOINTS, SIZE_CLASSES
+from airpose.system.files import replacing
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED_NAME = "airpose-s"
 FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "manifest.json",
     "detector.onnx",
@@ -40,10 +42,14 @@ class Manifest(BaseModel):
     pose_input: tuple[int, int]
     calibration: Calibration = Calibration()
     judges_boxes: bool = True  # the pose network scores and tightens a box, and so can follow one between searches
+    large_frame_scale: int = 1  # the `detector_scale` at which a large frame is searched by default
+    least_verdict: float = (
+        0.0  # the pose network's probability counts as at least this, beside a detector that errs little
+    )
 
-    def detector_sizes(self, scale: int) -> list[tuple[int, int]]:
-        """A finer search comes as well as the usual one, which alone sees an aircraft that fills the frame."""
-        return [(self.detector_input[0] * times, self.detector_input[1] * times) for times in sorted({1, scale})]
+    def write(self, folder: Path) -> None:
+        with replacing(folder / MANIFEST) as partial:
+            partial.write_text(self.model_dump_json(indent=2) + "\n")
 
 
 @dataclass(frozen=True)
@@ -54,8 +60,10 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
-        """The shipped bundle, unless a folder is named."""
-        folder = Path(folder or SHIPPED)
+        """By its folder, or by the shipped model's name, which is the default."""
+        folder = (
+            SHIPPED if not folder or (os.fspath(folder) == SHIPPED_NAME and not Path(folder).exists()) else Path(folder)
+        )
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise ModelError(
                 f"{folder} is not a model bundle: it lacks {', '.join(missing)}. `airpose export` makes one"

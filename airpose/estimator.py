@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,16 +14,18 @@ from airpose.bundle import Bundle
 from airpose.errors import AirPoseError, InvalidRequestError
 from airpose.geometry import crops
 from airpose.imaging.frames import Frame
-from airpose.imaging.images import ImageSource
+from airpose.imaging.sources import ImageSource
 from airpose.options import Options
-from airpose.pipeline import detect as detection
+from airpose.pipeline.detect import detect
+from airpose.pipeline.estimate import estimate
 from airpose.pipeline.job import UNGUIDED, Guidance, Job
 from airpose.pipeline.report import report
-from airpose.pipeline.solve import Poses, look, solve
+from airpose.pipeline.second_look import look_again
+from airpose.pipeline.solve import Poses, solve
+from airpose.pipeline.views import LARGE_FRAME_SIDE
 from airpose.results import ModelInfo, Result
 from airpose.system.parallel import ordered_map, usable_cores
 
-MAX_DETECTOR_SCALE = 8
 _FIRST_DECODE_SIDE = 1280  # any coarser, and most aircraft would need a second decoding
 _MAX_BATCH_PIXELS = 70_000_000
 
@@ -40,18 +42,16 @@ class Estimator:
         model: str | os.PathLike[str] | None = None,
         backend: str = "auto",
         threads: int | None = None,
-        detector_scale: int = 1,
+        detector_scale: int | None = None,
     ) -> None:
         """`model` is a bundle's folder; the default is the shipped one. `threads` defaults to all cores.
 
-        A `detector_scale` above 1 also searches each image at that many times the resolution, for far aircraft.
+        `detector_scale` is the option of that name, for the images whose own options do not set it.
         """
-        if detector_scale not in range(1, MAX_DETECTOR_SCALE + 1):
-            raise InvalidRequestError(f"detector_scale is a whole number from 1 to {MAX_DETECTOR_SCALE}")
+        self._detector_scale = Options(detector_scale=detector_scale).detector_scale
         self.bundle = Bundle.open(model)
         self.threads = threads or usable_cores()
-        self.detector_sizes = self.bundle.manifest.detector_sizes(int(detector_scale))
-        self.backend = open_backend(self.bundle, backend, self.threads, self.detector_sizes)
+        self.backend = open_backend(self.bundle, backend, self.threads)
         manifest = self.bundle.manifest
         self.info = ModelInfo(
             name=manifest.name, version=manifest.version, backend=self.backend.name, precision=self.backend.precision
@@ -59,8 +59,8 @@ class Estimator:
         self._callers: list[None] = []  # its length counts them, and its methods are atomic
 
     def predict(self, image: ImageSource, **options: Any) -> Result:
-        """`image` is a path, encoded bytes or an (H, W, 3) uint8 RGB array; `options` are the fields of `Options`."""
-        return self.run([self.prepare(image, Options.checked(**options))])[0]
+        """`image` is a path, bytes, a binary file, a PIL image or a uint8 array; `options` are those of `Options`."""
+        return self.run([self.prepare(image, Options(**options))])[0]
 
     def predict_batch(
         self, images: Iterable[ImageSource], options: Options | Sequence[Options] | None = None
@@ -101,24 +101,38 @@ class Estimator:
 
     def prepare(self, image: ImageSource, options: Options, guidance: Guidance = UNGUIDED) -> Job:
         """Decode and check one image. Whatever is wrong with it or with its options is raised here."""
+        manifest, scale = self.bundle.manifest, options.detector_scale or self._detector_scale
         if options.boxes is None:
-            frame = Frame(image, max(_FIRST_DECODE_SIDE, 2 * max(self.detector_sizes[-1])))
+            searched_side = (scale or manifest.large_frame_scale) * max(manifest.detector_input)
+            frame = Frame(image, max(_FIRST_DECODE_SIDE, searched_side))
         else:
             given = np.array(options.boxes).reshape(-1, 4)
-            frame = Frame(image, 1, crops.crop_scales(given, self.bundle.manifest.pose_input).max(initial=0))
+            frame = Frame(image, 1, crops.crop_scales(given, manifest.pose_input).max(initial=0))
         options.check_boxes_lie_in(frame.size)
-        return Job(frame, options, guidance if self.bundle.manifest.judges_boxes else UNGUIDED)
+        scale = scale or (manifest.large_frame_scale if max(frame.size) >= LARGE_FRAME_SIDE else 1)
+        options = options.with_lens(frame.hfov_deg).model_copy(update={"detector_scale": scale})
+        return Job(frame, options, guidance if manifest.judges_boxes else UNGUIDED)
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
         """One batch, in the calling thread."""
-        return report(self.find_poses(jobs), jobs, self.bundle.manifest.calibration, self.info) if jobs else []
+        return self.run_steps(jobs)[0] if jobs else []
 
-    def find_poses(self, jobs: Sequence[Job]) -> Poses:
-        """Every aircraft, by job and then best first: all the frames through the detector, then all their crops."""
+    def run_steps(
+        self, jobs: Sequence[Job], finished: Callable[[str], object] = lambda step: None
+    ) -> tuple[list[Result], Poses]:
+        """The way of every image. It also gives the poses behind the results, and tells `finished` of each step."""
+        manifest = self.bundle.manifest
         with self._lane() as backend:
-            proposals = detection.propose_for(backend, jobs, self.detector_sizes)
-            seen = look(backend, jobs, proposals, self.bundle.manifest.pose_input)
-            return solve(seen, self.bundle.shapes)
+            proposals = detect(backend, jobs, manifest.detector_input)
+            finished("detect")
+            finds = estimate(backend, jobs, proposals, manifest)
+            finds = look_again(backend, jobs, finds, manifest.pose_input)
+            finished("pose")
+            poses = solve(finds.seen, finds.box, self.bundle.shapes)
+            finished("solve")
+        results = report(jobs, finds, poses, manifest.calibration, self.info)
+        finished("report")
+        return results, poses
 
     @contextmanager
     def _lane(self) -> Iterator[Backend]:

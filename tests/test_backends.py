@@ -1,4 +1,5 @@
 import gc
+import itertools
 import json
 from collections import Counter
 from types import SimpleNamespace
@@ -10,6 +11,7 @@ import torch
 
 from airpose import Estimator, Options, backends, bundle
 from airpose.backends.gpu import Gpu, find_gpu
+from airpose.backends.onnx_runtime import CpuBackend, FixedBatches
 from airpose.backends.replay import networks_of
 from airpose.backends.self_check import check_against_reference
 from airpose.backends.tensorrt import engines
@@ -23,7 +25,7 @@ from precision import HalvedModules, RoundedGraphs
 
 GPU_BACKENDS = ["tensorrt", "pytorch-cuda", "onnxruntime-cuda"]
 BUNDLE = bundle.Bundle.open()
-DETECTOR, POSE = networks_of(BUNDLE.manifest, BUNDLE.manifest.detector_sizes(1))
+DETECTOR, POSE = networks_of(BUNDLE.manifest)
 without_gpu = pytest.mark.skipif(find_gpu() is not None, reason="needs a host without a GPU")
 
 
@@ -38,7 +40,7 @@ def test_layers_become_fp16_and_softmax_norms_and_outputs_do_not(file):
     graph = onnx.shape_inference.infer_shapes(to_half(BUNDLE.folder / file), check_type=True, strict_mode=True).graph
     halves = {value.name for value in [*graph.value_info, *graph.output] if value.type.tensor_type.elem_type == 10}
     kinds = Counter(node.op_type for node in graph.node if node.output[0] in halves)
-    assert kinds["Conv"] >= sum(node.op_type == "Conv" for node in graph.node) - 1
+    assert kinds["Conv"] >= sum(node.op_type == "Conv" for node in graph.node) - 3  # the output layers
     assert not kinds.keys() & {"Softmax", "LayerNormalization", "Exp", "Div", "Sub", "TopK"}
     assert not halves & {output.name for output in graph.output}
 
@@ -47,8 +49,9 @@ def test_layers_become_fp16_and_softmax_norms_and_outputs_do_not(file):
 def test_fp16_arithmetic_passes_its_self_check_and_would_fail_that_of_fp32(arithmetic):
     backend = arithmetic(BUNDLE)
     check_against_reference(backend, BUNDLE)
-    reference = bundle.read_arrays(BUNDLE.folder / bundle.REFERENCE)
-    assert np.abs(backend.detect(reference["images"])["boxes"][0, 0] - reference["boxes"][0, 0]).max() > 1e-3
+    backend.precision = "fp32"
+    with pytest.raises(ModelError, match="does not reproduce"):
+        check_against_reference(backend, BUNDLE)
 
 
 @pytest.mark.parametrize(("role", "network"), [(Role.DETECTOR, DETECTOR), (Role.POSE, POSE)])
@@ -116,17 +119,45 @@ def test_where_a_gpu_does_not_work_each_real_library_says_so_and_the_default_mov
     assert [name for name in GPU_BACKENDS if f"{name} cannot run" in caplog.text] == GPU_BACKENDS
 
 
+def check_agreement(model, renders):
+    """With the CPU, for every image and batch size. Rounding may tip an ambiguous view to its other reading."""
+    paths = [image.path for image in renders]
+    options = [Options(boxes=[tuple(image.aircraft[0].box)]) for image in renders]
+    expected = [result.aircraft[0] for result in Estimator(backend="onnxruntime-cpu").predict_batch(paths, options)]
+    assert len(model.predict(SAMPLE).aircraft) == 3
+    for count in (1, 3, len(paths)):
+        for result, own in zip(model.predict_batch(paths[:count], options[:count]), expected, strict=False):
+            angle = rotations.angle_between(result.aircraft[0].attitude.quaternion.wxyz, own.attitude.quaternion.wxyz)
+            assert np.degrees(angle) < max(1, 0.1 * own.attitude.uncertainty_deg) or own.attitude.alternative
+
+
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", GPU_BACKENDS)
-def test_a_gpu_backend_agrees_with_the_cpu_at_every_batch_size(name, renders):
-    on_gpu, paths = Estimator(backend=name, detector_scale=2), [image.path for image in renders]
-    options = [Options(boxes=[tuple(image.aircraft[0].box)]) for image in renders]
-    expected = Estimator(backend="onnxruntime-cpu").predict_batch(paths, options)
-    assert len(on_gpu.predict(SAMPLE).aircraft) == 3
-    for count in (1, 3, 16, 48):
-        pairs = zip(on_gpu.predict_batch(paths[:count], options[:count]), expected, strict=False)
-        angles = [rotations.angle_between(*(r.aircraft[0].attitude.quaternion.wxyz for r in pair)) for pair in pairs]
-        assert np.degrees(np.median(angles)) < 0.3
+def test_a_gpu_backend_agrees_with_the_cpu(name, renders):
+    check_agreement(Estimator(backend=name), renders)
+
+
+def test_simulated_fp16_agrees_with_the_cpu_and_one_wrong_image_would_not(renders):
+    model = Estimator(backend="onnxruntime-cpu")
+    model.backend = RoundedGraphs(BUNDLE)
+    check_agreement(model, renders[:12])
+    estimate, calls = model.backend.estimate, itertools.count()
+    model.backend.estimate = lambda crops, stretch: estimate(
+        crops[:, :, :: -1 if next(calls) == 11 else 1].copy(), stretch
+    )
+    with pytest.raises(AssertionError):
+        check_agreement(model, renders[:12])
+
+
+def test_batches_are_padded_to_a_few_sizes_and_keep_their_results():
+    backend, sizes = CpuBackend(BUNDLE, 1), []
+    graphs = dict.fromkeys([1, 4], lambda images: sizes.append(len(images)) or backend.detect(images))
+    images = np.random.default_rng(0).integers(256, size=(3, 128, 128, 3), dtype=np.uint8)
+    for count in (1, 2, 3):
+        assert FixedBatches(graphs)(images=images[:count])["scores"] == pytest.approx(
+            backend.detect(images[:count])["scores"], abs=1e-4
+        )
+    assert sizes == [1, 4, 4]
 
 
 def test_the_doctor_names_the_default_backend_and_why_not_the_others(estimator):

@@ -1,14 +1,26 @@
+import io
+
 import cv2
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import ExifTags, Image
 
 from airpose import Estimator, Options
-from airpose.errors import InvalidRequestError
+from airpose.attitude.bins import heaviest
+from airpose.errors import InvalidRequestError, TooLargeError
 from airpose.geometry import boxes, camera, crops, rotations
+from airpose.imaging.frames import Frame
 from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS
+from airpose.pipeline import second_look
+from airpose.pipeline.job import Guidance, Origin, Proposal
+from airpose.pipeline.sightings import Look, sight
+from airpose.pipeline.views import views_of
 from airpose_models.evaluation.scoring import measure, summarise
 from conftest import SAMPLE, numbers
+from strategies import generators
 
 
 def degrees_off(attitude, truth):
@@ -90,16 +102,21 @@ def test_a_speck_is_uncertain(estimator, renders):
     assert np.median(bounds) > 60
 
 
-def test_a_higher_detector_scale_finds_far_aircraft_and_keeps_near_ones(estimator):
-    frame = cv2.copyMakeBorder(load_image(SAMPLE), 0, 5000, 0, 9000, cv2.BORDER_CONSTANT, value=(150, 180, 215))
-    sharper = Estimator(detector_scale=4)
-    truth = np.array([aircraft.box.xyxy for aircraft in estimator.predict(SAMPLE).aircraft])
-    plain, sharp = (
-        sum(boxes.iou(truth, np.array(aircraft.box.xyxy)).max() > 0.7 for aircraft in model.predict(frame).aircraft)
-        for model in (estimator, sharper)
-    )
-    assert plain < sharp == 3
-    assert len(sharper.predict(SAMPLE).aircraft) == 3
+def test_a_large_frame_is_searched_in_tiles_unless_a_request_or_the_estimator_says_otherwise(estimator, monkeypatch):
+    sky = np.full((1080, 1920, 3), 180, np.uint8)
+    counts, detect = [], estimator.backend.detect
+    monkeypatch.setattr(estimator.backend, "detect", lambda images: counts.append(len(images)) or detect(images))
+    for image, options, views in [(sky, {}, 5), (sky, {"detector_scale": 1}, 1), (sky[:600, :900], {}, 1)]:
+        counts.clear()
+        estimator.predict(image, **options)
+        assert sum(counts) == views
+    assert Estimator(detector_scale=3).prepare(SAMPLE, Options()).options.detector_scale == 3
+    assert len(estimator.predict(SAMPLE, detector_scale=4).aircraft) == 3  # up close, no wing passes for an aircraft
+
+
+def test_a_crowd_is_found(estimator):
+    crowd = np.tile(cv2.resize(load_image(SAMPLE), (384, 216), interpolation=cv2.INTER_AREA), (4, 5, 1))
+    assert 55 <= len(estimator.predict(crowd).aircraft) <= 60
 
 
 def in_the_corner_of_a_wide_lens(image, size, hfov_deg, place):
@@ -154,3 +171,62 @@ def test_the_lens_and_the_camera_correct_an_aircraft_in_the_corner(estimator, re
 def test_a_bad_option_is_named(estimator, options, cause):
     with pytest.raises(InvalidRequestError, match=cause):
         estimator.predict(SAMPLE, **options)
+
+
+def test_options_raise_the_projects_own_errors():
+    with pytest.raises(InvalidRequestError, match="min_score"):
+        Options(min_score=2)
+    with pytest.raises(TooLargeError, match="256"):
+        Options(boxes=[(0, 0, 1, 1)] * 257)
+
+
+def test_a_photos_exif_stands_in_for_the_lens(estimator):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 26
+    Image.open(SAMPLE).resize((1200, 900)).save(file, "JPEG", exif=exif)
+    own, pixels = estimator.predict(file.getvalue(), camera_heading_deg=5), load_image(file.getvalue())
+    assert own.image.hfov_deg == pytest.approx(67.3, abs=0.1)
+    assert own == estimator.predict(pixels, hfov_deg=own.image.hfov_deg, camera_heading_deg=5)
+    assert estimator.predict(file.getvalue(), hfov_deg=5).image.hfov_deg == 5
+    assert estimator.predict(pixels).image.hfov_deg is None
+
+
+@pytest.mark.parametrize(("mirror", "turn"), [(True, 0.0), (False, 0.7), (True, -1.1)])
+def test_a_mirrored_or_turned_look_is_brought_back_to_the_image(estimator, renders, mirror, turn):
+    looks = [Look(Frame(image.path), image.aircraft[0].rough_outline(), mirror, turn) for image in renders[:16]]
+    labels = [image.aircraft[0] for image in renders[:16]]
+    seen = sight(estimator.backend, looks, estimator.bundle.manifest.pose_input)
+    attitudes = heaviest(seen.bins.quaternions, seen.bins.weights)
+    assert np.median(np.degrees(rotations.angle_between(attitudes, [label.attitude for label in labels]))) < 20
+    tip = KEYPOINTS.index("left_wing_tip")
+    misses = [
+        np.linalg.norm(own[tip] - label.points[tip]) / boxes.long_side(label.box)
+        for own, label in zip(seen.points, labels, strict=True)
+    ]
+    assert np.median(misses) < 0.1
+
+
+def test_a_doubtful_new_aircraft_gets_a_second_look_and_a_followed_one_does_not(estimator, monkeypatch):
+    monkeypatch.setattr(second_look, "_SURE_WEIGHT", 2)  # so that every aircraft is in doubt
+    twice = estimator.predict(SAMPLE).aircraft
+    followed = Proposal(np.array(twice[0].box.xyxy), Origin.FOLLOWED, twice[0].detector_score)
+    [guided] = estimator.run([estimator.prepare(SAMPLE, Options(), Guidance([followed]))])
+    monkeypatch.setattr(second_look, "_SURE_WEIGHT", 0)
+    once = estimator.predict(SAMPLE).aircraft
+    assert [aircraft.attitude for aircraft in guided.aircraft] == [
+        once[0].attitude,
+        twice[1].attitude,
+        twice[2].attitude,
+    ]
+    for one, two in zip(once, twice, strict=True):
+        assert 0.05 < degrees_off(one.attitude, two.attitude.quaternion.wxyz) < 10
+
+
+@given(st.tuples(st.integers(1, 9000), st.integers(1, 9000)), st.integers(2, 8), generators)
+def test_a_small_aircraft_lies_whole_in_some_tile_wherever_it_is(size, scale, rng):
+    tiles = views_of(size, (448, 288), scale)[1:]
+    side = np.minimum(24 / tiles[0].transform.diagonal()[:2], size)
+    corner = rng.random(2) * (size - side)
+    seen = [crops.apply_to_box(tile.transform, [*corner, *(corner + side)]) for tile in tiles]
+    rooms = [tile.limits.clip(-1, (449, 289, 449, 289)) for tile in tiles]
+    assert any((box[:2] > room[:2]).all() and (box[2:] < room[2:]).all() for box, room in zip(seen, rooms, strict=True))

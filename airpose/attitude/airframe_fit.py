@@ -72,7 +72,7 @@ def fit_airframe(
         weighted = jacobian * weights.repeat(2, axis=1)[:, None]
         pull = weighted @ residual.reshape(len(points), -1, 1) - (prior * (values - start))[..., None]
         values += np.linalg.solve(weighted @ jacobian.mT + np.diag(prior), pull)[..., 0]
-        values[:, _NEAR] = np.minimum(np.maximum(values[:, _NEAR], 0.0), 0.9)
+        values[:, _NEAR] = values[:, _NEAR].clip(0.0, 0.9)
     fitted = _project(shapes, values)[0]
     disputed = np.linalg.norm(target - fitted, axis=-1) > _MAX_MISFIT
     return Fit(rotations.canonical(rotations.compose(_turn(values), attitude)), fitted * side + centre, disputed)
@@ -100,8 +100,9 @@ def _project(shapes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.nda
     """From the mean and components (N, 1 + C, 14, 3): the landmarks (N, 14, 2) and their derivatives (N, P, 28)."""
     shapes, nearness = _turned(shapes, _turn(values)), values[:, _NEAR, None, None]
     turned = shapes[:, 0] + np.einsum("nc,ncpd->npd", values[:, _SHAPE], shapes[:, 1:])
-    depth = np.maximum(1 + nearness * turned[..., :1], 0.1)
-    gain = np.exp(np.minimum(values[:, _SCALE, None, None], 5.0)) / depth
+    depth = (1 + nearness * turned[..., :1]).clip(0.1)
+    log_scale = values[:, _SCALE, None, None]
+    gain = np.exp(log_scale.clip(max=5.0)) / depth
     projected = (turned[..., 1:] + values[:, None, _SHIFT]) * gain
 
     motions = np.zeros((*values.shape, *turned.shape[1:]))  # of each landmark in space, by each parameter

@@ -29,7 +29,7 @@ def bin_quaternions() -> np.ndarray:
 
 def closeness(quaternions: np.ndarray, to: np.ndarray) -> np.ndarray:
     """(N, K): the cosine of half the angle from each of (N, K, 4) to its row's (N, 4)."""
-    return np.abs(quaternions @ to[..., None])[..., 0]
+    return abs(quaternions @ to[..., None])[..., 0]
 
 
 def heaviest(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -41,7 +41,8 @@ def least_squares_quaternion(quaternions: np.ndarray, weights: np.ndarray) -> np
     """For each row of (N, K, 4) quaternions, of either sign and around one peak, the unit q that minimises
     sum(w_i * (1 - |q . q_i|)**2). Newton's method on the unit sphere, from the weighted mean.
     """
-    aligned = quaternions * np.copysign(1.0, quaternions @ heaviest(quaternions, weights)[..., None])
+    cosines: np.ndarray = quaternions @ heaviest(quaternions, weights)[..., None]
+    aligned = quaternions * np.copysign(1.0, cosines)
     weights = (weights / weights.sum(-1, keepdims=True))[..., None]
     estimate = aligned.mT @ weights
     for _ in range(_NEWTON_STEPS):

@@ -3,7 +3,6 @@
 import logging
 import os
 import pkgutil
-from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from airpose.backends.gpu import find_gpu
@@ -11,7 +10,6 @@ from airpose.backends.interface import Backend
 from airpose.backends.self_check import check_against_reference
 from airpose.bundle import Bundle
 from airpose.errors import ModelError
-from airpose.geometry.crops import Size
 
 # ONNX Runtime reports its use to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -33,12 +31,12 @@ BACKENDS = {  # fastest first
 }
 
 
-def open_backend(bundle: Bundle, name: str, threads: int, detector_sizes: Sequence[Size]) -> Backend:
+def open_backend(bundle: Bundle, name: str, threads: int) -> Backend:
     """A backend that has reproduced the bundle's reference outputs. One asked for by name never falls back."""
     if name == "auto":
         for candidate in list(BACKENDS)[:-1] if find_gpu() else ():
             try:
-                return open_backend(bundle, candidate, threads, detector_sizes)
+                return open_backend(bundle, candidate, threads)
             except ModelError as error:
                 logging.getLogger("airpose").warning("%s; trying the next backend", error)
         name = CPU_BACKEND
@@ -47,7 +45,7 @@ def open_backend(bundle: Bundle, name: str, threads: int, detector_sizes: Sequen
     if name != CPU_BACKEND and not find_gpu():
         raise ModelError(f"{name} cannot run: this host has no NVIDIA driver or no GPU")
     try:
-        backend = pkgutil.resolve_name(BACKENDS[name].factory)(bundle, threads, detector_sizes)
+        backend = pkgutil.resolve_name(BACKENDS[name].factory)(bundle, threads)
     except ImportError as error:
         raise ModelError(f"{name} cannot run: {error}. {install_hint(BACKENDS[name].extra)}") from error
     except Exception as error:  # the libraries' errors share no narrower base

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TypeVar
 
 import numpy as np
 
 from airpose.backends.interface import Outputs
-
-Item = TypeVar("Item")
 
 
 def chunks[Item](items: Iterable[Item], size: int) -> Iterator[list[Item]]:

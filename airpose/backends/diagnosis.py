@@ -52,7 +52,7 @@ def diagnose(model: Path | None) -> Diagnosis:
 
 def _problem(bundle: Bundle, backend: str) -> str | None:
     try:
-        open_backend(bundle, backend, usable_cores(), bundle.manifest.detector_sizes(1))
+        open_backend(bundle, backend, usable_cores())
     except ModelError as error:
         return str(error).removeprefix(f"{backend} ")
     return None

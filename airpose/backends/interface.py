@@ -20,7 +20,7 @@ class Backend(Protocol):
         """The same networks, for a caller that is one of several."""
 
     def detect(self, images: np.ndarray) -> Outputs:
-        """Images (B, H, W, 3) uint8 RGB to `scores` (B, 64), highest first, and `boxes` (B, 64, 4) in their pixels."""
+        """Images (B, H, W, 3) uint8 RGB to `scores` (B, K), highest first, and `boxes` (B, K, 4) in their pixels."""
 
     def estimate(self, crops: np.ndarray, log_stretch: np.ndarray) -> Outputs:
         """Crops (B, H, W, 3) uint8 RGB, and the stretch (B,) float32 of each, to these, in crop pixels:

@@ -1,6 +1,6 @@
 """Runs a bundle's graphs with ONNX Runtime, on the CPU or on CUDA."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,9 +12,9 @@ from airpose.backends import install_hint
 from airpose.backends.interface import Backend, Outputs
 from airpose.bundle import DETECTOR, POSE, Bundle
 from airpose.errors import ModelError
-from airpose.geometry.crops import Size
 
 _MAX_THREADS_PER_RUN = 4  # the layers are too small to share between more
+_CUDA_BATCHES = (1, 4, 16)
 
 
 class _Graph:
@@ -32,17 +32,32 @@ class _Graph:
         return dict(zip(self._outputs, self._session.run(self._outputs, inputs), strict=True))
 
 
+class FixedBatches:
+    """On CUDA, a session plans its convolutions again whenever its batch size changes. So each size has its own."""
+
+    def __init__(self, graphs: Mapping[int, Callable[..., Outputs]]) -> None:
+        self._graphs = graphs
+
+    def __call__(self, **inputs: np.ndarray) -> Outputs:
+        """For batches up to the largest size. A smaller one is padded to the next."""
+        count = len(next(iter(inputs.values())))
+        size = min(size for size in self._graphs if size >= count)
+        padded = {name: np.resize(values, (size, *values.shape[1:])) for name, values in inputs.items()}
+        return {name: values[:count] for name, values in self._graphs[size](**padded).items()}
+
+
 class CpuBackend:
     name = "onnxruntime-cpu"
     precision = "fp32"
     max_batch = 4  # a larger batch falls out of the cache
     _provider: ClassVar[tuple[str, dict[str, Any]]] = ("CPUExecutionProvider", {})
 
-    def __init__(self, bundle: Bundle, threads: int, detector_sizes: Sequence[Size] = ()) -> None:
+    def __init__(self, bundle: Bundle, threads: int) -> None:
         self.lanes, self._bundle = threads, bundle
-        self._detector, self._pose = (
-            _Graph(bundle.folder / name, self._provider, threads) for name in (DETECTOR, POSE)
-        )
+        self._detector, self._pose = (self._load(bundle.folder / name, threads) for name in (DETECTOR, POSE))
+
+    def _load(self, path: Path, threads: int) -> Callable[..., Outputs]:
+        return _Graph(path, self._provider, threads)
 
     @cached_property
     def shared(self) -> Backend:
@@ -57,12 +72,15 @@ class CpuBackend:
 
 class CudaBackend(CpuBackend):
     name = "onnxruntime-cuda"
-    max_batch = 32
+    max_batch = max(_CUDA_BATCHES)
     # TF32 would make results depend on the batch, and a search for algorithms would stall each new batch size.
     _provider = ("CUDAExecutionProvider", {"use_tf32": 0, "cudnn_conv_algo_search": "HEURISTIC"})
 
-    def __init__(self, bundle: Bundle, threads: int, detector_sizes: Sequence[Size] = ()) -> None:
+    def __init__(self, bundle: Bundle, threads: int) -> None:
         onnxruntime.preload_dlls()  # finds CUDA and cuDNN where pip put them
         super().__init__(bundle, threads=1)
         self.lanes = 2
         self.shared = self
+
+    def _load(self, path: Path, threads: int) -> Callable[..., Outputs]:
+        return FixedBatches({size: _Graph(path, self._provider, threads) for size in _CUDA_BATCHES})

@@ -13,7 +13,7 @@ from airpose.bundle import DETECTOR, POSE, Manifest
 from airpose.geometry.crops import Size
 
 MAX_BATCH = 32
-_MAX_BATCH_PIXELS = MAX_BATCH * 384 * 256  # a finer search gets a smaller batch, and so the same memory
+_MAX_BATCH_PIXELS = MAX_BATCH * 512 * 320  # a larger detector gets a smaller batch, and so the same memory
 
 
 class Network(NamedTuple):
@@ -33,8 +33,8 @@ class Network(NamedTuple):
         return {"images": pixels} if self.file == DETECTOR else {"crops": pixels, "log_stretch": np.zeros(batch, "f4")}
 
 
-def networks_of(manifest: Manifest, detector_sizes: Sequence[Size]) -> list[Network]:
-    return [*(Network(DETECTOR, size) for size in detector_sizes), Network(POSE, manifest.pose_input)]
+def networks_of(manifest: Manifest) -> list[Network]:
+    return [Network(DETECTOR, manifest.detector_input), Network(POSE, manifest.pose_input)]
 
 
 class Recording(NamedTuple):

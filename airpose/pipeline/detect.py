@@ -1,6 +1,5 @@
-"""The first stage: from images to boxes that may hold an aircraft."""
+"""The first step: from frames to boxes that may hold an aircraft."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -8,56 +7,77 @@ import numpy as np
 from airpose.backends.batching import run_in_batches
 from airpose.backends.interface import Backend
 from airpose.geometry import boxes, crops
-from airpose.imaging.frames import Frame
-from airpose.pipeline.job import Job, Proposal
+from airpose.pipeline.job import Job, Origin, Proposal
+from airpose.pipeline.views import View, views_of
 
 _MAX_OVERLAP = 0.6
 _SURE_SCORE = 0.5
-_CLEAR_SIDE = 64  # pixels of the first search; a smaller find may be several aircraft run together
+_CLEAR_SIDE = 64  # pixels of the whole view; a smaller find may be several aircraft run together
 _MIN_SCORE = 0.01  # below this, a peak is the ripple of an empty heatmap
+_KEPT_SCORE = 0.9  # the share of its last score that a followed aircraft keeps when the detector has a poor moment
 
 
-def propose_for(backend: Backend, jobs: Sequence[Job], input_sizes: Sequence[crops.Size]) -> list[list[Proposal]]:
-    """Each job's given boxes; or else its followed ones, and what a search at each size adds."""
-    proposals = [[Proposal(np.array(box), math.nan) for box in job.options.boxes or ()] for job in jobs]
-    searched = [index for index, job in enumerate(jobs) if job.options.boxes is None and job.guidance.search]
-    frames = [jobs[index].frame for index in searched]
+def detect(backend: Backend, jobs: Sequence[Job], input_size: crops.Size) -> list[list[Proposal]]:
+    """Each job's given boxes; or else what its search finds, and the followed boxes that it does not find."""
+    searches = [(index, view) for index, job in enumerate(jobs) for view in _due_views(job, input_size)]
+    inputs = ((jobs[index].frame.warp(view.transform, input_size),) for index, view in searches)
+    outputs = run_in_batches(backend.detect, inputs, backend.max_batch)
+    coarse: list[list[Proposal]] = [[] for _ in jobs]
+    fine: list[list[Proposal]] = [[] for _ in jobs]
+    for row, (index, view) in enumerate(searches):
+        (fine if view.is_tile else coarse)[index] += _finds(
+            jobs[index], view, outputs["scores"][row], outputs["boxes"][row]
+        )
+    return [_merged(*own, input_size) for own in zip(jobs, coarse, fine, strict=True)]
+
+
+def _due_views(job: Job, input_size: crops.Size) -> list[View]:
+    if job.options.boxes is not None:
+        return []
+    views, (start, stop) = views_of(job.frame.size, input_size, job.options.detector_scale or 1), job.guidance.sweep
+    return [view for number, view in enumerate(views) if start <= number / len(views) < stop]
+
+
+def _finds(job: Job, view: View, scores: np.ndarray, found: np.ndarray) -> Iterator[Proposal]:
+    """From the detector's `scores` (K,) and boxes (K, 4) for one view."""
     # The final score is the geometric mean of two, so nothing below the square of the limit can reach it.
-    min_scores = [jobs[index].options.min_score ** 2 for index in searched]
-    for size in input_sizes if searched else ():
-        for index, found in zip(searched, propose(backend, frames, min_scores, size), strict=True):
-            clear_px = _CLEAR_SIDE * max(jobs[index].frame.size) / max(input_sizes[0])
-            proposals[index] += _beyond(proposals[index], found, clear_px)
-    return [own + _unclaimed(job.guidance.followed, own) for job, own in zip(jobs, proposals, strict=True)]
+    likely = scores >= max(job.options.min_score**2, _MIN_SCORE)
+    for score, box in zip(scores[likely].tolist(), found[likely], strict=True):
+        if (box[:2] > view.limits[:2]).all() and (box[2:] < view.limits[2:]).all():
+            corners = (box.reshape(2, 2) - view.transform[:2, 2]) / view.transform.diagonal()[:2]
+            if boxes.area(in_image := boxes.clipped(corners.ravel(), job.frame.size)) >= 1:
+                yield Proposal(in_image, Origin.DETECTED, score)
 
 
-def propose(
-    backend: Backend, frames: Sequence[Frame], min_scores: Sequence[float], input_size: crops.Size
-) -> Iterator[list[Proposal]]:
-    """Each frame's proposals, best first."""
-    transforms = [crops.canvas_from_image(frame.size, input_size) for frame in frames]
-    canvases = ((frame.warp(transform, input_size),) for frame, transform in zip(frames, transforms, strict=True))
-    outputs = run_in_batches(backend.detect, canvases, backend.max_batch)
-    for frame, transform, min_score, all_scores, all_boxes in zip(
-        frames, transforms, min_scores, outputs["scores"], outputs["boxes"], strict=True
-    ):
-        likely = all_scores >= max(min_score, _MIN_SCORE)
-        found = boxes.clipped(all_boxes[likely] / transform.diagonal()[[0, 1, 0, 1]], frame.size)
-        in_image = boxes.area(found) >= 1
-        found, scores = found[in_image], all_scores[likely][in_image]
-        yield [Proposal(found[i], float(scores[i])) for i in boxes.suppress_overlaps(found, scores, _MAX_OVERLAP)]
+def _merged(job: Job, coarse: list[Proposal], fine: list[Proposal], input_size: crops.Size) -> list[Proposal]:
+    if job.options.boxes is not None:
+        return [Proposal(np.array(box), Origin.GIVEN) for box in job.options.boxes]
+    clear_px = _CLEAR_SIDE * max(job.frame.size) / max(input_size)
+    found = coarse + _beyond([*coarse, *job.guidance.followed], fine, clear_px)
+    kept = boxes.suppress_overlaps(_boxes_of(found), np.array([own.score for own in found]), _MAX_OVERLAP)
+    return _with_followed([found[index] for index in kept], job.guidance.followed)
 
 
-def _beyond(known: Sequence[Proposal], finer: list[Proposal], clear_px: float) -> list[Proposal]:
-    """The proposals of a finer search that lie outside the sure known ones: up close, a wing passes for an aircraft."""
-    if not known:
-        return finer
-    sure = np.array([box for box, score in known if score >= _SURE_SCORE and boxes.long_side(box) >= clear_px]).reshape(
-        -1, 4
-    )
-    return [new for new in finer if not (boxes.shared_area(sure, new.box) > 0.5 * boxes.area(new.box)).any()]
+def _beyond(known: Sequence[Proposal], fine: list[Proposal], clear_px: float) -> list[Proposal]:
+    """The finds of the tiles that lie outside the sure known ones: up close, a wing passes for an aircraft."""
+    if not fine:
+        return fine
+    sure = _boxes_of([own for own in known if own.score >= _SURE_SCORE and boxes.long_side(own.box) >= clear_px])
+    return [new for new in fine if not (boxes.shared_area(sure, new.box) > 0.5 * boxes.area(new.box)).any()]
 
 
-def _unclaimed(followed: Sequence[Proposal], detected: Sequence[Proposal]) -> list[Proposal]:
-    """The followed boxes that no detection stands in for."""
-    return [own for own in followed if all(boxes.iou(own.box, box) <= _MAX_OVERLAP for box, _ in detected)]
+def _with_followed(detected: list[Proposal], followed: Sequence[Proposal]) -> list[Proposal]:
+    """A detection takes the place of the followed box that it overlaps."""
+    merged = list(detected)
+    for own in followed:
+        overlaps = boxes.iou(own.box, _boxes_of(detected))
+        if overlaps.max(initial=0) > _MAX_OVERLAP:
+            match = detected[index := int(overlaps.argmax())]
+            merged[index] = Proposal(match.box, Origin.FOLLOWED, max(match.score, _KEPT_SCORE * own.score))
+        else:
+            merged.append(own)
+    return merged
+
+
+def _boxes_of(proposals: Sequence[Proposal]) -> np.ndarray:
+    return np.array([own.box for own in proposals]).reshape(-1, 4)

@@ -1,7 +1,6 @@
-"""From proposed boxes to attitudes: the pose network, its orientation bins, and the airframe fit."""
+"""The fourth step: from orientation bins and keypoints to an attitude, by fitting an airframe."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -9,46 +8,34 @@ from airpose.attitude.airframe_fit import ShapeModel, fit_airframe
 from airpose.attitude.bins import decode_bins
 from airpose.attitude.search import search_attitudes
 from airpose.attitude.uncertainty import doubts
-from airpose.backends.interface import Backend
-from airpose.geometry import boxes, crops
+from airpose.geometry import boxes
 from airpose.keypoints import SIZE_CLASSES
-from airpose.pipeline.estimate import Sightings, distinct, sight
-from airpose.pipeline.job import Job, Proposal
-from airpose.pipeline.second_look import look_again
+from airpose.pipeline.sightings import Bins, Rows, Sightings
 
-_USUAL_SIZE = SIZE_CLASSES.index("medium")
+USUAL_SIZE = SIZE_CLASSES.index("medium")
 
 
 @dataclass(frozen=True)
-class Poses(Sightings):
+class Poses(Rows):
     """Attitudes are quaternions relative to the line of sight."""
 
-    repaired_points: np.ndarray  # (N, 14, 2): with stray ones moved onto the fitted airframe
+    points: np.ndarray  # (N, 14, 2): with stray ones moved onto the fitted airframe
     attitude: np.ndarray  # (N, 4)
     alternative: np.ndarray  # (N, 4)
     alternative_probability: np.ndarray  # (N,): 0 where there is none
     doubts: np.ndarray  # (N, 5): see `airpose.attitude.uncertainty.doubts`
 
 
-def look(
-    backend: Backend, jobs: Sequence[Job], proposals: Sequence[Sequence[Proposal]], input_size: crops.Size
-) -> Sightings:
-    """All that the pose network does for a batch."""
-    return look_again(backend, jobs, distinct(sight(backend, jobs, proposals, input_size), jobs), input_size)
-
-
-def solve(seen: Sightings, shapes: ShapeModel) -> Poses:
-    shapes, has_bins = shapes[np.where(seen.size.any(-1), seen.size.argmax(-1), _USUAL_SIZE)], seen.bins.shape[1] > 0
-    if not has_bins:
-        bins, weights = search_attitudes(shapes.mean, seen.points, seen.trust, seen.box)
-        seen = replace(seen, bins=bins, bin_weights=weights)
-    peaks, probabilities = decode_bins(seen.bins, seen.bin_weights)
-    fit = fit_airframe(shapes, seen.points, seen.trust, seen.box, peaks[:, 0], attitude_is_evidence=has_bins)
+def solve(seen: Sightings, box: np.ndarray, shapes_by_size: ShapeModel) -> Poses:
+    """For aircraft in the boxes (N, 4)."""
+    shapes = shapes_by_size[np.full(len(box), USUAL_SIZE) if seen.size is None else seen.size.argmax(-1)]
+    bins = seen.bins or Bins(*search_attitudes(shapes.mean, seen.points, seen.trust, box))
+    peaks, probabilities = decode_bins(bins.quaternions, bins.weights)
+    fit = fit_airframe(shapes, seen.points, seen.trust, box, peaks[:, 0], attitude_is_evidence=seen.bins is not None)
     return Poses(
-        **vars(seen),
-        repaired_points=np.where((seen.beyond_crop | fit.disputed)[..., None], fit.points, seen.points),
+        points=np.where((seen.beyond_crop | fit.disputed)[..., None], fit.points, seen.points),
         attitude=fit.attitude,
         alternative=peaks[:, 1],
         alternative_probability=probabilities[:, 1],
-        doubts=doubts(fit.attitude, seen.bins, seen.bin_weights, seen.trust, boxes.long_side(seen.box)),
+        doubts=doubts(fit.attitude, bins.quaternions, bins.weights, seen.trust, boxes.long_side(box)),
     )

@@ -14,7 +14,6 @@ from airpose.backends.replay import Lane, Network, Recording, ReplayBackend, net
 from airpose.backends.tensorrt import engines
 from airpose.bundle import Bundle
 from airpose.errors import ModelError
-from airpose.geometry.crops import Size
 
 
 def _cuda(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> Any:
@@ -28,13 +27,13 @@ def _cuda(function: Callable[..., tuple[Any, ...]], *arguments: Any) -> Any:
 class TensorRTBackend(ReplayBackend):
     name = "tensorrt"
 
-    def __init__(self, bundle: Bundle, threads: int, detector_sizes: Sequence[Size]) -> None:
+    def __init__(self, bundle: Bundle, threads: int) -> None:
         self._trt = engines.library()
         self._runtime = self._trt.Runtime(engines.logger())
         self._engines, self._contexts = {}, list[Any]()  # a CUDA graph is only good while its context lives
         self._cleanup = ExitStack()
         weakref.finalize(self, self._cleanup.close).atexit = False
-        for network in networks_of(bundle.manifest, detector_sizes):
+        for network in networks_of(bundle.manifest):
             self._engines[network] = self._runtime.deserialize_cuda_engine(engines.load_engine(bundle, network))
             if self._engines[network] is None:
                 raise ModelError(f"{engines.engine_name(network)} does not load on this GPU; TensorRT's log is above")
