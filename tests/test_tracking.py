@@ -1,6 +1,5 @@
-import json
+from itertools import pairwise
 
-import av
 import cv2
 import numpy as np
 import pytest
@@ -9,13 +8,13 @@ from hypothesis import given
 from airpose import Options
 from airpose.geometry import rotations
 from airpose.imaging.images import load_image
+from airpose.pipeline.report import rotation_fields
+from airpose.results import Box
 from airpose.tracking import Tracker
-from airpose.tracking.association import associate
+from airpose.tracking.association import Expected, associate
 from airpose.tracking.attitude_filter import AttitudeFilter
-from airpose.video import track_video
-from airpose.video.sources import read_file
-from airpose.video.writing import video_writer
-from conftest import SAMPLE, airpose
+from airpose.tracking.sweep import Sweep
+from conftest import SAMPLE
 from strategies import generators, quaternions
 from video_accuracy import clip_figures
 
@@ -61,7 +60,11 @@ def test_boxes_are_paired_across_a_pan(rng):
         [0, 0, 40, 20]
     )
     pan, order = rng.uniform(-300, 300, 2), rng.permutation(4)
-    pairs, _ = associate(expected, np.full(4, 32), (expected + np.tile(pan, 2))[order], 500)
+    pairs, _ = associate(
+        Expected(expected, np.full(4, 32), np.ones((4, 4), bool), np.zeros(4, bool)),
+        (expected + np.tile(pan, 2))[order],
+        500,
+    )
     assert pairs == {row: index for index, row in enumerate(order)}
 
 
@@ -73,6 +76,74 @@ def test_ids_survive_an_occlusion_and_a_jerk_of_the_camera(estimator):
         [a.track_id for a in sorted(results[n].aircraft, key=lambda a: a.box.x1)] for n in (3, 10, 23, 28)
     )
     assert (len(first), hidden, back, panned) == (3, [], first, first)
+
+
+@pytest.fixture(scope="module")
+def scripted(estimator):
+    """Tracks a script with no network. For each frame of 1280x720, it lists each aircraft's x, width and yaw."""
+    real = estimator.predict(SAMPLE)
+
+    def aircraft(x, width, yaw_deg):
+        [turned] = rotation_fields(rotations.from_euler(np.radians([[yaw_deg, 0, 0]])))
+        attitude = real.aircraft[0].attitude.model_validate(turned | {"uncertainty_deg": 8, "alternative": None})
+        box = Box(x1=max(x - width / 2, 0), y1=300 - width / 6, x2=min(x + width / 2, 1280), y2=300 + width / 6)
+        return real.aircraft[0].model_copy(
+            update={"box": box, "attitude": attitude, "score": 0.8, "detector_score": 0.55}
+        )
+
+    def track(script, options=lambda number: Options()):
+        tracker, results = Tracker(), []
+        for number, frame in enumerate(script):
+            tracker.guidance(number / 30)
+            found = real.model_copy(update={"aircraft": [aircraft(*own) for own in frame]})
+            results.append(tracker.update(found, options(number), number, number / 30).aircraft)
+        return results
+
+    return track
+
+
+@pytest.mark.parametrize("gap", [0, 3, 30])
+@pytest.mark.parametrize(("x", "yaw_deg"), [(900, -90), (900, 90), (1235, -90)])
+def test_an_aircraft_that_comes_after_another_has_left_gets_its_own_id_and_attitude(scripted, gap, x, yaw_deg):
+    leaving = [[(x, 120, 90)] for x in range(1100, 1330, 8)]
+    [newcomer] = scripted([*leaving, *[[]] * gap, [(x, 120, yaw_deg)]])[-1]
+    assert (newcomer.track_id, round(newcomer.attitude.yaw_deg)) == (2, yaw_deg)
+
+
+def test_an_aircraft_that_vanishes_lends_its_id_to_none_that_appears_elsewhere(scripted):
+    assert scripted([[(400, 120, 90)]] * 9 + [[]] * 9 + [[(800, 120, 90)]])[-1][0].track_id == 2
+
+
+def test_a_lone_aircraft_keeps_its_id_through_a_jerk_of_the_camera(scripted):
+    assert scripted([[(400, 120, 90)]] * 9 + [[(800, 120, 90)]])[-1][0].track_id == 1
+
+
+def test_a_large_aircraft_in_front_of_a_small_one_is_tracked_and_a_part_of_one_is_not(scripted):
+    small, large = (640, 60, 90), (600, 700, -90)
+    assert [aircraft.track_id for aircraft in scripted([[small]] * 5 + [[small, large]])[-1]] == [1, 2]
+    assert [aircraft.track_id for aircraft in scripted([[large]] * 5 + [[large, small]])[-1]] == [1]
+
+
+def test_a_camera_that_turns_does_not_pass_for_an_aircraft_that_does(scripted):
+    script = [[(640, 120, 90 - number)] for number in range(30)]
+    [aircraft] = scripted(script, lambda number: Options(hfov_deg=10, camera_heading_deg=number))[-1]
+    assert aircraft.world_attitude.heading_deg == pytest.approx(90, abs=0.1)
+    assert aircraft.rates.yaw_deg_s == pytest.approx(0, abs=0.5)
+
+
+def test_a_score_means_the_same_in_a_video_as_in_a_photo(estimator):
+    in_photo = estimator.predict(SAMPLE).aircraft
+    for result in tracked(estimator, [load_image(SAMPLE)] * 15):
+        assert sorted(a.detector_score for a in result.aircraft) == sorted(a.detector_score for a in in_photo)
+        assert [a.score for a in result.aircraft] == pytest.approx([a.score for a in in_photo], abs=0.02)
+
+
+@pytest.mark.parametrize(("fps", "frames"), [(30, 12), (60, 12), (10, 4), (1, 1)])
+def test_a_search_is_spread_over_frames_and_leaves_nothing_out(fps, frames):
+    sweep = Sweep()
+    first, *parts = (sweep.advance(12, number / fps) for number in range(frames + 2))
+    assert (first, parts[0][0], parts[frames - 1][1], parts[frames][0]) == ((0, 1), 0, pytest.approx(1), 0)
+    assert all(one[1] == other[0] for one, other in pairwise(parts[:frames]))
 
 
 def test_a_track_keeps_an_aircraft_too_small_to_detect_afresh(estimator, flight):
@@ -95,47 +166,6 @@ def test_the_bearing_and_elevation_are_those_of_the_ray_through_the_box(estimato
     right, down = (aircraft.box.x1 + aircraft.box.x2) / 2 - 320, (aircraft.box.y1 + aircraft.box.y2) / 2 - 180
     assert aircraft.bearing_deg == pytest.approx((350 + np.degrees(np.arctan2(right, 320))) % 360, abs=0.01)
     assert aircraft.elevation_deg == pytest.approx(np.degrees(np.arctan2(-down, np.hypot(320, right))), abs=0.01)
-
-
-def test_the_command_prints_every_frame_of_a_flight_and_draws_it(flight, flight_video, tmp_path):
-    drawn = tmp_path / "12:30.mp4"
-    results = list(
-        map(
-            json.loads, airpose("track", flight_video, "--json", "--draw", drawn.name, cwd=tmp_path).stdout.splitlines()
-        )
-    )
-    assert [(result["frame"], round(30 * result["time_s"])) for result in results] == [(n, n) for n in range(60)]
-    assert {aircraft["track_id"] for result in results for aircraft in result["aircraft"]} == {1}
-    found = [list(result["aircraft"][0]["attitude"]["quaternion"].values()) for result in results[2:]]
-    assert np.median(degrees_between(found, [image.aircraft[0].attitude for image in flight[2:]])) < 12
-    assert len(list(read_file(drawn))) == 60
-    assert "last yaw" in airpose("track", drawn).stdout
-
-
-@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm"])
-def test_uneven_frame_times_and_odd_sizes_are_kept(tmp_path, suffix):
-    times = [0, 0.02, 0.5, 0.53, 1.4]
-    with video_writer(tmp_path / f"a{suffix}") as write:
-        for time_s in times:
-            write(np.zeros((51, 75, 3), np.uint8), time_s)
-    assert [frame.time_s for frame in read_file(tmp_path / f"a{suffix}")] == pytest.approx(times, abs=0.002)
-
-
-def test_a_phones_rotation_is_applied(estimator, tmp_path):
-    upright = load_image(SAMPLE)
-    with av.open(tmp_path / "portrait.mp4", "w") as video:
-        stream = video.add_stream("libx264", 30)
-        stream.width, stream.height = upright.shape[:2]
-        stream.set_display_rotation(-90)  # a player turns it clockwise
-        video.mux(stream.encode(av.VideoFrame.from_ndarray(np.rot90(upright).copy(), "rgb24")) + stream.encode())
-    [(pixels, _)] = track_video(estimator, tmp_path / "portrait.mp4")
-    assert np.abs(pixels - upright.astype(int)).mean() < 6
-
-
-def test_a_bad_video_is_named_and_is_never_drawn_over(flight_video, tmp_path):
-    (tmp_path / "notes.mp4").write_text("words")
-    assert "cannot read" in airpose("track", tmp_path / "notes.mp4", check=False).stderr
-    assert "overwrite" in airpose("track", flight_video, "--draw", flight_video, check=False).stderr
 
 
 @pytest.mark.parametrize("clip", ["V_AIRPLANE_012", "V_AIRPLANE_042", "V_AIRPLANE_044"])

@@ -4,28 +4,32 @@ import json
 import signal
 import sys
 from collections import Counter
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Annotated
 
 from rich.console import Console
 from rich.table import Column, Table
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from airpose import Estimator
 from airpose.cli import parameters as shared
 from airpose.cli.progress import progress_bar
 from airpose.imaging.drawing import draw_result
 from airpose.options import DEFAULT_MIN_SCORE
-from airpose.results import TrackedAircraft, TrackedResult
+from airpose.results import LiveResult, TrackedAircraft, TrackedResult
+from airpose.system.files import check_is_no_input
 
 
 def track(
-    source: Annotated[str, Argument(help="A video file, or a stream's URL such as rtsp://camera/live.")],
+    source: Annotated[
+        str, Argument(help="A video file, `-` for the standard input, or a URL such as rtsp://camera/live.")
+    ],
     as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
     draw: Annotated[Path | None, Option(dir_okay=False, help="Write the video here with its tracks drawn.")] = None,
-    live: Annotated[
-        bool | None, Option(help="Drop frames rather than fall behind. Default: for RTSP and other stream protocols.")
+    live: Annotated[bool | None, Option(help="Drop frames rather than fall behind. Default: for cameras.")] = None,
+    certificate: Annotated[
+        Path | None, Option(exists=True, dir_okay=False, help="A camera's own TLS certificate, as a PEM file.")
     ] = None,
     min_score: shared.MinScore = DEFAULT_MIN_SCORE,
     hfov_deg: shared.Hfov = None,
@@ -35,33 +39,35 @@ def track(
     model: shared.Model = None,
     backend: shared.Backend = "auto",
     threads: shared.Threads = None,
-    detector_scale: shared.DetectorScale = 1,
+    detector_scale: shared.DetectorScale = None,
 ) -> None:
     """Follow each aircraft through a video, and list the tracks at its end. Ctrl-C ends a live stream."""
     from airpose.video import track_video
-    from airpose.video.sources import frame_count, is_live, public_name
+    from airpose.video.addresses import address_of
+    from airpose.video.reading import frame_count
     from airpose.video.writing import video_writer
 
     options = shared.options(min_score, hfov_deg, camera_heading_deg, camera_pitch_deg, camera_roll_deg)
-    if draw and draw.exists() and Path(source).exists() and draw.samefile(source):
-        raise BadParameter("that would overwrite the video itself", param_hint="--draw")
-    live = is_live(source) if live is None else live
-    total, summary = None if live else frame_count(source), _Summary()
-    estimator = Estimator(model, backend, threads, detector_scale)
-    with ExitStack() as stack:
-        if live:
-            signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drawn video is finished too
-            stack.enter_context(suppress(KeyboardInterrupt))
-        write = stack.enter_context(video_writer(draw)) if draw else None
-        display = stack.enter_context(progress_bar(hidden=as_json and sys.stdout.isatty()))
-        frames = stack.enter_context(closing(track_video(estimator, source, options, live)))
-        for pixels, result in display.track(frames, total):
-            if as_json:
-                print(json.dumps({"file": public_name(source)} | result.model_dump(mode="json")), flush=live)
-            else:
-                summary.add(result)
-            if write:
-                write(draw_result(pixels, result), result.time_s)
+    address, summary, was_live = address_of(source), _Summary(), False
+    check_is_no_input(draw, [address.file])
+    total, estimator = frame_count(address), Estimator(model, backend, threads, detector_scale)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drawn video is finished too
+    try:
+        with ExitStack() as stack:
+            write = stack.enter_context(video_writer(draw)) if draw else None
+            display = stack.enter_context(progress_bar(hidden=as_json and sys.stdout.isatty()))
+            frames = stack.enter_context(closing(track_video(estimator, source, options, live, certificate)))
+            for pixels, result in display.track(frames, total):
+                was_live = isinstance(result, LiveResult)
+                if as_json:
+                    print(json.dumps({"file": address.name} | result.model_dump(mode="json")), flush=total is None)
+                else:
+                    summary.add(result)
+                if write:
+                    write(draw_result(pixels, result), result.time_s)
+    except KeyboardInterrupt:
+        if not (was_live or live or address.is_live):  # for a live stream, that is the usual way to end
+            raise
     if not as_json:
         Console().print(summary.table())
 

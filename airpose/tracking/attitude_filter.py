@@ -30,6 +30,10 @@ class AttitudeFilter:
         self._attitudes, self._rates, self._support = np.zeros((0, 4)), np.zeros((0, 3)), np.zeros(0)
         self._covariances = np.zeros((0, 2, 2))  # of angle and rate, the same about every axis
 
+    def angle_to_nearest(self, readings: np.ndarray) -> float:
+        """In radians, between any of the readings (R, 4) and any hypothesis."""
+        return 2 * float(np.arccos(min(np.abs(self._attitudes @ readings.T).max(), 1.0)))
+
     def turn_camera(self, new_from_old: np.ndarray) -> None:
         self._attitudes = rotations.compose(new_from_old, self._attitudes)
 
@@ -63,12 +67,13 @@ class AttitudeFilter:
         errors = rotations.to_vector(rotations.compose(rotations.inverse(self._attitudes), readings[nearest]))
         spread = self._covariances[:, 0, 0]
         matched = np.linalg.norm(errors, axis=1) < _GATE + 2 * np.sqrt(spread) * np.minimum(seconds, 1)
-        gains = self._covariances[:, 0] / (spread + variance)[:, None] * matched[:, None]
+        gains = np.where(matched[:, None], self._covariances[:, 0] / (spread + variance)[:, None], 0)
         corrections = rotations.from_vector(gains[:, :1] * errors)
         self._attitudes = rotations.canonical(rotations.compose(self._attitudes, corrections))
-        self._rates = self._rates * np.exp(-seconds / _RATE_FADE_S * ~matched)[:, None] + gains[:, 1:] * errors
+        fading = np.where(matched, 1, np.exp(-seconds / _RATE_FADE_S))
+        self._rates = self._rates * fading[:, None] + gains[:, 1:] * errors
         self._covariances = self._covariances - gains[:, :, None] * self._covariances[:, None, 0]
-        self._support = self._support + weights[nearest] * matched
+        self._support = self._support + np.where(matched, weights[nearest], 0)
         return nearest[matched].tolist()
 
     def _rank(self) -> None:

@@ -7,21 +7,22 @@ import numpy as np
 
 from airpose.estimator import Estimator
 from airpose.geometry import boxes, camera, rotations
-from airpose.imaging.images import ImageSource
+from airpose.geometry.crops import Size
+from airpose.imaging.sources import ImageSource
 from airpose.options import Options
-from airpose.pipeline.job import Guidance, Proposal
-from airpose.results import ImageSize, Result, TrackedResult
-from airpose.tracking.association import associate
+from airpose.pipeline.job import Guidance, Origin, Proposal
+from airpose.results import Aircraft, Result, TrackedAircraft, TrackedResult
+from airpose.tracking.association import Expected, associate
+from airpose.tracking.sweep import Sweep
 from airpose.tracking.track import Track
 
-# The detector runs when this many frames, or as many thirtieths of a second, have gone by.
-_SEARCH_EVERY, _SEARCH_EVERY_IF_EMPTY = 12, 3
+_SEARCH_FRAMES, _SEARCH_FRAMES_IF_EMPTY = 12, 3  # that one whole search is spread over
 _EMPTY_AFTER = 30  # frames in a row without a track
-_FOLLOWED_SCORE = 1.0  # stands in for the detector's, so a track needs less of the pose network than a new find
 _FORGET_S = 2.0
 _MAX_CLOCK_JITTER_S = 0.5
 _MAX_PAN = 0.35  # of the frame's diagonal
 _CONFIRMED = 0.25  # the sum of the leads over `min_score`, of detections in a row
+_SURE_DETECTION = 0.6  # the detector then sees an aircraft of its own, and no part of the one behind it
 
 
 class Tracker:
@@ -29,9 +30,8 @@ class Tracker:
 
     def __init__(self) -> None:
         self._tracks: list[Track] = []
-        self._ids, self._frames_unsearched, self._empty_frames, self._searching = count(1), 0, 0, True
-        self._time_s = self._searched_at = -math.inf
-        self._image: ImageSize | None = None
+        self._ids, self._sweep, self._empty_frames = count(1), Sweep(), 0
+        self._time_s, self._size = -math.inf, (0, 0)
         self._world_from_camera: np.ndarray | None = None
 
     def step(
@@ -43,52 +43,72 @@ class Tracker:
 
     def guidance(self, time_s: float) -> Guidance:
         if time_s < self._time_s - _MAX_CLOCK_JITTER_S:  # a clock that was set back, or a file that starts again
-            self._tracks, self._time_s, self._searched_at = [], -math.inf, -math.inf
+            self._tracks, self._time_s, self._sweep = [], -math.inf, Sweep()
         time_s = max(time_s, self._time_s)
-        # Those seen in the last frame stay however long ago that was, for cameras that send a frame now and then.
-        self._tracks = [t for t in self._tracks if time_s - t.seen_at < _FORGET_S or t.seen_at == self._time_s]
+        self._tracks = [track for track in self._tracks if self._is_remembered(track, time_s)]
         if self._tracks:
             steady = all(track.id is not None and track.seen_at == self._time_s for track in self._tracks)
-            every = _SEARCH_EVERY if steady else 1
+            frames = _SEARCH_FRAMES if steady else 1
         else:
-            every = _SEARCH_EVERY_IF_EMPTY if self._empty_frames >= _EMPTY_AFTER else 1
-        self._searching = self._frames_unsearched + 1 >= every or time_s - self._searched_at > (every + 0.5) / 30
+            frames = _SEARCH_FRAMES_IF_EMPTY if self._empty_frames >= _EMPTY_AFTER else 1
         confirmed = (track for track in self._tracks if track.id is not None)
-        return Guidance([Proposal(track.expected_box(time_s), _FOLLOWED_SCORE) for track in confirmed], self._searching)
+        followed = [Proposal(track.expected_box(time_s), Origin.FOLLOWED, track.detector_score) for track in confirmed]
+        return Guidance(followed, self._sweep.advance(frames, time_s))
 
     def update(self, result: Result, options: Options, frame: int, time_s: float) -> TrackedResult:
-        stated_s, time_s = time_s, max(time_s, self._time_s)
-        if result.image != self._image:
-            self._tracks, self._image, self._empty_frames = [], result.image, 0
+        now_s, size = max(time_s, self._time_s), (result.image.width, result.image.height)
+        if size != self._size:
+            self._tracks, self._size, self._empty_frames = [], size, 0
         self._empty_frames = 0 if self._tracks else self._empty_frames + 1
-        self._frames_unsearched = 0 if self._searching else self._frames_unsearched + 1
-        self._searched_at = time_s if self._searching else self._searched_at
-        size, self._time_s = (result.image.width, result.image.height), time_s
         self._follow_camera(camera.world_from_camera(options))
-        expected = np.array([track.expected_box(time_s) for track in self._tracks])
-        slack = np.array([track.slack_px(time_s) for track in self._tracks])
-        found = np.array([aircraft.box.xyxy for aircraft in result.aircraft])
-        pairs, pan = associate(expected, slack, found, _MAX_PAN * math.hypot(*size))
-        owners = {index: self._tracks[row] for row, index in pairs.items()}
-        for track in self._tracks:
-            track.centre = track.centre + pan
-        self._tracks = [track for row, track in enumerate(self._tracks) if row in pairs or track.id is not None]
+        owners = self._owners(result.aircraft, now_s)
+        self._time_s = now_s
+        tracked = self._tracked(result.aircraft, owners, size, options)
+        return TrackedResult(
+            image=result.image, model=result.model, aircraft=tracked, frame=frame, time_s=round(time_s, 6)
+        )
 
+    def _is_remembered(self, track: Track, time_s: float) -> bool:
+        """One that was in the last frame stays however long ago that was, for cameras that send few frames."""
+        if track.seen_at == self._time_s:
+            return True
+        centre = boxes.centre(track.expected_box(time_s))
+        return time_s - track.seen_at < _FORGET_S and bool(((centre > 0) & (centre < self._size)).all())
+
+    def _owners(self, found: list[Aircraft], time_s: float) -> dict[int, Track]:
+        """The track of each aircraft that has one, by its index. Unconfirmed tracks that find none are dropped."""
+        tracks, found_boxes = self._tracks, np.array([aircraft.box.xyxy for aircraft in found]).reshape(-1, 4)
+        places = np.array([track.expected_box(time_s) for track in tracks]).reshape(-1, 4)
+        in_last_frame = np.array([track.seen_at == self._time_s for track in tracks], bool)
+        # In its place from frame to frame, it is the same aircraft however its silhouette is read.
+        possible = (boxes.iou(places[:, None], found_boxes) > 0.3) & in_last_frame[:, None]
+        for row in np.flatnonzero(~possible.any(1)):
+            possible[row] = [tracks[row].could_have_turned_to(aircraft) for aircraft in found]
+        slack = np.array([track.slack_px(time_s) for track in tracks])
+        staying = np.array([not track.is_leaving(time_s, self._size) for track in tracks], bool)
+        expected = Expected(places, slack, possible, in_last_frame & staying)
+        pairs, pan = associate(expected, found_boxes, _MAX_PAN * math.hypot(*self._size))
+        for track in tracks:
+            track.centre = track.centre + pan
+        self._tracks = [track for row, track in enumerate(tracks) if row in pairs or track.id is not None]
+        return {index: tracks[row] for row, index in pairs.items()}
+
+    def _tracked(
+        self, found: list[Aircraft], owners: dict[int, Track], size: Size, options: Options
+    ) -> list[TrackedAircraft]:
         tracked = []
-        for index, aircraft in enumerate(result.aircraft):
+        for index, aircraft in enumerate(found):
             if (owner := owners.get(index)) is None:
-                if any(_is_part_of(found[index], found[other]) for other in owners):
+                if any(_is_part_of(aircraft, found[other]) for other in owners):
                     continue
-                self._tracks.append(owner := Track(aircraft, time_s))
-            filtered = owner.see(aircraft, time_s)
+                self._tracks.append(owner := Track(aircraft, self._time_s))
+            filtered = owner.see(aircraft, self._time_s)
             owner.evidence += aircraft.score - options.min_score
             if owner.id is None and owner.evidence >= _CONFIRMED:
                 owner.id = next(self._ids)
             if owner.id is not None:
                 tracked.append(owner.report(aircraft, filtered, size, options))
-        return TrackedResult(
-            image=result.image, model=result.model, aircraft=tracked, frame=frame, time_s=round(stated_s, 6)
-        )
+        return tracked
 
     def _follow_camera(self, world_from_camera: np.ndarray | None) -> None:
         """So that a known pan does not pass for the aircraft's own turn."""
@@ -98,5 +118,7 @@ class Tracker:
                 track.filter.turn_camera(rotations.compose(rotations.inverse(world_from_camera), before))
 
 
-def _is_part_of(box: np.ndarray, other: np.ndarray) -> bool:
-    return bool(boxes.shared_area(box, other) > 0.8 * min(boxes.area(box), boxes.area(other)))
+def _is_part_of(new: Aircraft, tracked: Aircraft) -> bool:
+    box = np.array(new.box.xyxy)
+    lies_inside = boxes.shared_area(box, np.array(tracked.box.xyxy)) > 0.8 * boxes.area(box)
+    return bool(lies_inside) and (new.detector_score or 1) < _SURE_DETECTION
