@@ -1,13 +1,19 @@
 """`airpose`, with a backend that goes wrong on frames of certain flat colours."""
 
+import os
+import signal
 import threading
 import time
+from functools import partial
 
 import cv2
 import numpy as np
+import uvicorn
 
 from airpose.backends.onnx_runtime import CpuBackend
 from airpose.cli import main
+from airpose_service.http import protocols
+from airpose_service.inference import admission
 
 RAISES, IS_SLOW, HANGS, KILLS_THREAD, BREAKS_FOR_GOOD = range(1, 6)
 
@@ -33,6 +39,20 @@ def with_faults(detect):
     return faulty
 
 
+def slow_start(*_):
+    """As an engine's build: it lets go of Python's lock, and takes no signal."""
+    signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    print("building", flush=True)
+    time.sleep(3600)
+
+
 if __name__ == "__main__":
+    if "SLOW_START" in os.environ:
+        CpuBackend.__init__ = slow_start
+    # So that the tests of these limits need not wait for them.
+    protocols.HEADER_SECONDS, admission._KEPT_FOR_STREAMS = 2, 0
+    admission._Budget = partial(admission._Budget, 64 * 2**20)
+    if "QUICK_PINGS" in os.environ:
+        uvicorn.Config = partial(uvicorn.Config, ws_ping_interval=0.3, ws_ping_timeout=1)
     CpuBackend.detect = with_faults(CpuBackend.detect)
     main()

@@ -9,10 +9,10 @@ from airpose import AirPoseError, Estimator, Options
 from airpose.imaging.frames import Frame
 from airpose.imaging.images import load_image
 from airpose.pipeline.job import Job
-from airpose_service.inference.admission import Admission
+from airpose_service.inference.admission import MAX_HELD_BYTES, Admission
 from airpose_service.inference.batcher import Batcher
 from airpose_service.telemetry.metrics import Metrics
-from conftest import SAMPLE
+from conftest import SAMPLE, wait_until
 
 FRAME = load_image(SAMPLE)
 
@@ -23,6 +23,7 @@ class Gate:
     def __init__(self):
         estimator = Estimator(threads=1)
         self.entered, self.opened, self.sizes = threading.Event(), threading.Event(), []
+        self.most = 3
         self._detect, estimator.backend.detect = estimator.backend.detect, self.detect
         self.batcher = Batcher(estimator, 3, 60, Metrics().observe)
 
@@ -30,7 +31,7 @@ class Gate:
         self.entered.set()
         assert self.opened.wait(30)
         self.sizes.append(len(images))
-        if (images[:, 0, 0] == 0).all(1).any():
+        if (images[:, 0, 0] == 0).all(1).any() or len(images) > self.most:
             raise RuntimeError("the device is on fire")
         return self._detect(images)
 
@@ -69,7 +70,7 @@ def test_large_images_take_turns_at_the_memory_for_pixels():
     admission, events = Admission(8), []
 
     async def decode(name, pixels):
-        async with admission.pixels(pixels):
+        async with admission.upload_pixels.taken(pixels):
             events.append(f"+{name}")
             await asyncio.sleep(0)
             events.append(f"-{name}")
@@ -81,11 +82,25 @@ def test_large_images_take_turns_at_the_memory_for_pixels():
     assert events[:4] == ["+a", "-a", "+b", "+c"]
 
 
-def test_uploaded_bytes_are_bounded_and_given_back():
+def test_uploads_and_streams_share_one_budget_of_bytes_whose_end_is_kept_for_streams():
     admission = Admission(8)
-    with admission.request() as first, admission.request() as second:
-        first(2**30)
+    stream = admission.holding(for_stream=True)
+    with admission.request() as upload:
+        stream.add(MAX_HELD_BYTES // 2)
+        upload(MAX_HELD_BYTES * 3 // 8)
         with pytest.raises(AirPoseError, match="uploaded bytes"):
-            second(1)
-    with admission.request() as third:
-        third(2**30)
+            upload(1)
+        stream.add(MAX_HELD_BYTES // 8)
+        with pytest.raises(AirPoseError, match="uploaded bytes"):
+            stream.add(1)
+    stream.keep_at_most(0)
+    stream.add(MAX_HELD_BYTES)
+
+
+@pytest.mark.parametrize(("frames", "most"), [([FRAME, FRAME * 0, FRAME], 3), ([FRAME] * 3, 1)], ids=["frame", "batch"])
+def test_each_failure_is_logged_once_with_its_cause(caplog, frames, most):
+    gate = Gate()
+    gate.most = most
+    asyncio.run(gate.queue_behind_one(frames))
+    wait_until(lambda: caplog.records)
+    assert [str(record.exc_info[1]) for record in caplog.records] == ["the device is on fire"]

@@ -84,3 +84,22 @@ def test_it_fits_a_phone(page):
     page.set_viewport_size({"width": 360, "height": 740})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator("#picture").bounding_box()["width"] > 320
+
+
+def test_the_api_page_works_behind_a_prefix_and_loads_nothing_from_elsewhere(browser, url):
+    page, prefix, strays = browser.new_page(), f"{url.rstrip('/')}/airpose/", []
+
+    def proxy(route):
+        if route.request.url.startswith(prefix):
+            route.fulfill(response=route.fetch(url=route.request.url.replace("/airpose/", "/", 1)))
+        else:
+            strays.append(route.request.url)
+            route.abort()
+
+    page.route("**/*", proxy)
+    page.goto(f"{prefix}docs")
+    page.get_by_text("/health/live").click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"ok"')
+    assert strays == []

@@ -1,3 +1,4 @@
+import json
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,7 +120,7 @@ def test_a_request_has_an_id_of_its_own_or_its_callers(http):
 
 def test_the_limits_of_a_batch_and_of_boxes_are_named(http):
     assert_problem(http.post("/v1/predict/batch", files=[("image", b"x")] * 257), 413, "too_large", "256")
-    assert_problem(http.post("/v1/predict?" + "box=1,1,9,9&" * 257, content=PHOTO), 422, "invalid_request", "256")
+    assert_problem(http.post("/v1/predict?" + "box=1,1,9,9&" * 257, content=PHOTO), 413, "too_large", "256")
 
 
 def test_the_service_keeps_to_its_schema(http, tmp_path):
@@ -128,3 +129,19 @@ def test_the_service_keeps_to_its_schema(http, tmp_path):
     command = [program("schemathesis"), "run", str(http.base_url.join("/openapi.json")), *options.split()]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("upload", [("--form", f"image=@{SAMPLE}"), ("--data-binary", f"@{SAMPLE}")])
+def test_a_client_that_offers_http2_keeps_its_body_and_its_connection(http, upload):
+    url = str(http.base_url.join("/v1/predict"))
+    command = [program("curl"), "--http2", "--silent", "--write-out", "\n%{num_connects}\n", *upload, url, url]
+    first, opened, second, reopened = subprocess.run(
+        command, capture_output=True, text=True, check=True
+    ).stdout.splitlines()
+    assert (len(json.loads(first)["aircraft"]), second, opened, reopened) == (3, first, "1", "0")
+
+
+def test_the_detectors_scale_is_an_option_of_each_request(http, estimator):
+    reply = http.post("/v1/predict?detector_scale=3", content=PHOTO).json()
+    assert reply == estimator.predict(SAMPLE, detector_scale=3).model_dump()
+    assert_problem(http.post("/v1/predict?detector_scale=9", content=PHOTO), 422, "invalid_request", "detector_scale")

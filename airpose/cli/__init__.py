@@ -2,6 +2,7 @@
 
 import pkgutil
 import sys
+from typing import Any
 
 import typer
 
@@ -22,7 +23,8 @@ _COMMANDS = (
     "doctor",
 )
 _EXTRAS = dict.fromkeys(["moderngl", "onnxscript", "safetensors", "timm", "torch", "torchvision", "trimesh"], "train")
-_EXTRAS |= {"matplotlib": "train", "onnx": "train", "tensorrt": "tensorrt", "ray": "cluster"}
+_EXTRAS |= {"matplotlib": "train", "onnx": "train", "transformers": "train", "tensorrt": "tensorrt", "ray": "cluster"}
+_PARSES_ITS_OWN: dict[str, Any] = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
 def _app(arguments: list[str]) -> typer.Typer:
@@ -31,7 +33,9 @@ def _app(arguments: list[str]) -> typer.Typer:
     app.callback(help="Aircraft boxes, keypoints, size class and attitude from images.")(lambda: None)
     for command in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
         name = command.replace("-", "_")
-        app.command()(pkgutil.resolve_name(f"airpose.cli.{name}:{name}"))
+        app.command(context_settings=_PARSES_ITS_OWN if name == "serve" else None)(
+            pkgutil.resolve_name(f"airpose.cli.{name}:{name}")
+        )
     return app
 
 

@@ -11,7 +11,7 @@ import httpx
 from websockets.sync.client import ClientConnection, connect
 
 from airpose import AirPoseError, Result
-from airpose.imaging.images import ImageSource
+from airpose.imaging.sources import ImageSource
 from airpose.results import LiveResult
 from airpose_client import protocol
 

@@ -1,5 +1,6 @@
 """What both clients say and understand. Nothing here touches the network."""
 
+import io
 import json
 import random
 from collections.abc import Iterable, Iterator
@@ -9,14 +10,12 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
-import cv2
 import httpx
-import numpy as np
 from websockets.exceptions import InvalidStatus
 
 from airpose import AirPoseError, Options, Result
 from airpose.errors import InvalidRequestError
-from airpose.imaging.images import ImageSource, load_image, read_encoded
+from airpose.imaging.sources import ImageSource, checked_array, read_encoded
 from airpose.results import LiveResult
 
 DEFAULT_URL = "http://localhost:8000"
@@ -34,13 +33,21 @@ def headers(api_key: str | None) -> dict[str, str]:
 
 
 def encoded(image: ImageSource) -> bytes:
-    if isinstance(image, np.ndarray):  # without loss, so that the result is the estimator's
-        return cv2.imencode(".png", cv2.cvtColor(load_image(image), cv2.COLOR_RGB2BGR))[1].tobytes()
-    return read_encoded(image)
+    """An array or a PIL image is sent without loss, so that its result is the estimator's. That needs Pillow."""
+    if not hasattr(type(image), "__array_interface__"):
+        return read_encoded(image)
+    from PIL import Image
+
+    picture, file = image if isinstance(image, Image.Image) else Image.fromarray(checked_array(image)), io.BytesIO()
+    if picture.mode in ("RGB", "RGBA", "L", "P"):
+        picture.save(file, "PNG", exif=picture.getexif(), compress_level=1)
+    else:
+        picture.save(file, "TIFF", exif=picture.getexif())
+    return file.getvalue()
 
 
 def _query(options: dict[str, Any]) -> dict[str, Any]:
-    checked = Options.checked(**options)
+    checked = Options(**options)
     if checked.boxes == []:
         raise InvalidRequestError("the service needs at least one box; leave `boxes` out to detect aircraft")
     given = [",".join(map(str, box)) for box in checked.boxes or ()]

@@ -2,21 +2,27 @@
 
 import gc
 import logging
-from collections.abc import Iterator
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 
 from airpose_service.inference.runner import LocalRunner, Runner
+from airpose_service.live.camera_file import read_cameras
 from airpose_service.settings import Settings
 from airpose_service.telemetry.logs import json_log
 from airpose_service.telemetry.metrics import Metrics
 
 
-def run_server(settings: Settings) -> None:
+def run_server(flags: Sequence[str]) -> None:
     """Returns after SIGINT or SIGTERM, once the accepted requests have their answers."""
-    metrics = Metrics()
-    with json_log([settings.api_key] if settings.api_key else []), ExitStack() as stack:
+    settings = Settings.from_flags(flags)
+    cameras, metrics = read_cameras(settings.cameras) if settings.cameras else {}, Metrics()
+    _exit_on_sigterm()
+    with json_log([settings.key] if settings.key else []), ExitStack() as stack:
         with _without_collecting():
             runner = stack.enter_context(closing(_runner(settings, metrics)))
             from airpose_service.http.listening import listen
@@ -24,17 +30,31 @@ def run_server(settings: Settings) -> None:
         logging.getLogger("airpose").info(
             "Model %s %s on %s (%s)", info.name, info.version, info.backend, info.precision
         )
-        listen(runner, settings, metrics)
+        _exit_on_sigterm()  # again, since Ray sets a handler of its own
+        listen(runner, settings, cameras, metrics)
+
+
+def _exit_on_sigterm() -> None:
+    """Process 1 of a container gets no signal that it has no handler for.
+
+    Also, uvicorn raises the signal again when it is done, which by default would skip the clean-up.
+    """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
 
 
 def _runner(settings: Settings, metrics: Metrics) -> Runner:
     if settings.ray:  # it imports the framework itself
         from airpose_service.inference.cluster import ClusterRunner
 
-        return ClusterRunner(settings.model, settings.replicas, metrics.observe)
-    with ThreadPoolExecutor(1) as importer:
-        importer.submit(import_module, "airpose_service.http.listening")
-        return LocalRunner(settings.model, metrics.observe)
+        return ClusterRunner(settings.for_the_model, settings.replicas, metrics.observe)
+    # In another thread, since Python handles no signal while the main one builds engines, for minutes.
+    with ThreadPoolExecutor(1) as loader:
+        loading = loader.submit(LocalRunner, settings.for_the_model, metrics.observe)
+        try:
+            import_module("airpose_service.http.listening")
+            return loading.result()
+        except SystemExit, KeyboardInterrupt:
+            os._exit(0)  # nothing has been accepted yet, and a build cannot be interrupted
 
 
 @contextmanager

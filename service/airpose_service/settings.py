@@ -1,88 +1,124 @@
-"""How the service runs. `airpose serve` fills this from flags, `AIRPOSE_*` variables and the cameras' file."""
+"""How the service runs. Each field is a flag of `airpose serve` and an `AIRPOSE_*` variable, and the manual's table."""
 
 import ipaddress
+import json
 import re
-import tomllib
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, field_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+from pydantic_settings import BaseSettings, CliSettingsSource, NoDecode, SettingsConfigDict
 
+from airpose.backends import BackendName
 from airpose.errors import InvalidRequestError, describe_invalid
-from airpose.options import ImageOptions
+from airpose.options import MAX_DETECTOR_SCALE
 
-StreamName = Annotated[str, Field(pattern=r"^[\w.:@ -]{1,100}$")]
 _ORIGIN = re.compile(r"(https?)://([^/\s*@?#]+?)(?::(\d+))?/?")
 _DEFAULT_PORTS = {"http": "80", "https": "443"}
 
 
-class Camera(ImageOptions):
-    url: SecretStr
-
-    @field_validator("url")
-    @classmethod
-    def _is_url(cls, url: SecretStr) -> SecretStr:
-        if "://" not in url.get_secret_value():
-            raise ValueError("a camera's url is a stream's, such as rtsp://camera/live")
-        return url
-
-
-class _CameraFile(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-    cameras: dict[StreamName, Camera]
-
-
-def read_cameras(path: Path) -> dict[str, Camera]:
-    try:
-        return _CameraFile.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).cameras
-    except ValidationError as error:  # not chained: it quotes its input, which may hold a password
-        raise InvalidRequestError(f"{path}: {describe_invalid(error.errors())}") from None
-    except ValueError as error:
-        raise InvalidRequestError(f"{path} is not TOML: {error}") from None
-
-
-@dataclass(frozen=True)
-class ModelSettings:
+class ModelSettings(BaseModel):
     """All that a process needs to run the model."""
 
-    bundle: Path | None
-    backend: str
-    threads: int | None
-    detector_scale: int
-    max_batch: int
-    stuck_after_s: float
+    model: Annotated[Path, AfterValidator(lambda path: path.resolve() if path.exists() else path)] | None = Field(
+        None, description="A bundle's folder. By default it is the shipped model."
+    )
+    backend: BackendName = Field("auto", description="What runs the networks. `auto` takes the fastest that works.")
+    threads: int | None = Field(
+        None,
+        ge=1,
+        description="The CPU threads for decoding and the networks. By default there is one for each usable core.",
+    )
+    detector_scale: int | None = Field(
+        None, ge=1, le=MAX_DETECTOR_SCALE, description="The `detector_scale` of requests and cameras that set none."
+    )
+    max_batch: int = Field(32, ge=1, description="The most frames in one batch. The CPU backend takes at most 4.")
+    stuck_after: float = Field(60, ge=0.001, description="The seconds that one batch may take before the probes fail.")
 
 
-@dataclass
-class Settings:
-    host: str
-    port: int
-    api_key: str | None = field(repr=False)
-    allow_anonymous: bool
-    origins: list[str]
-    cameras: dict[str, Camera]
-    max_requests: int
-    max_streams: int
-    deadline_s: float
-    ray: bool
-    replicas: int | None
-    model: ModelSettings
+class Settings(BaseSettings, ModelSettings):
+    """Run the HTTP service. Each flag is also a variable: --max-batch is AIRPOSE_MAX_BATCH."""
 
-    def __post_init__(self) -> None:
-        self.api_key = (self.api_key or "").strip() or None  # a secret made with `echo` ends in a line break
-        self.origins = list(map(_as_browsers_send_it, self.origins))
-        if not (self.api_key or self.allow_anonymous or _is_loopback(self.host)):
-            raise InvalidRequestError(
-                f"{self.host!r} is open to other machines: set AIRPOSE_API_KEY, or pass --allow-anonymous"
-            )
+    model_config = SettingsConfigDict(
+        env_prefix="AIRPOSE_",
+        env_ignore_empty=True,
+        cli_kebab_case=True,
+        cli_implicit_flags=True,
+        cli_hide_none_type=True,
+        cli_avoid_json=True,
+    )
+
+    host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs an API key.")
+    port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
+    api_key: SecretStr | None = Field(
+        None, description="The key that calls under `/v1` must carry. Prefer the variable, since flags show in `ps`."
+    )
+    allow_anonymous: bool = Field(False, description="Serve any address without a key.")
+    allow_origin: Annotated[list[str], NoDecode] = Field(
+        [], description="Another site whose pages may call the service. Repeat it, or separate sites with commas."
+    )
+    cameras: FilePath | None = Field(None, description="A TOML file of cameras to pull.")
+    max_requests: int = Field(256, ge=1, description="The most predictions in progress. Further ones get a 503.")
+    max_streams: int = Field(64, ge=1, description="The most open WebSockets. Further ones get a 503.")
+    deadline: float = Field(
+        30, ge=0.001, description="The seconds from the end of an upload to its result. A later one gets a 503."
+    )
+    ray: bool = Field(False, description="Run the model as Ray Serve replicas, on the cluster at `RAY_ADDRESS`.")
+    replicas: int | None = Field(
+        None,
+        ge=1,
+        description="The number of Ray replicas. By default there is one for each GPU, or else for each node.",
+    )
+
+    @classmethod
+    def from_flags(cls, flags: Sequence[str]) -> Self:
+        """What the flags leave unset comes from the variables."""
+        parser: CliSettingsSource[Any] = CliSettingsSource(
+            cls, cli_prog_name="airpose serve", cli_parse_args=list(flags)
+        )
+        try:
+            return cls(_cli_settings_source=parser)  # type: ignore[call-arg]
+        except ValidationError as error:  # not chained: it quotes its input, which may hold the key
+            raise InvalidRequestError(describe_invalid(error.errors())) from None
+
+    @property
+    def key(self) -> str | None:
+        """A secret that was made with `echo` ends in a line break."""
+        return (self.api_key and self.api_key.get_secret_value().strip()) or None
+
+    @property
+    def for_the_model(self) -> ModelSettings:
+        """Without the key, which a replica has no need of."""
+        return ModelSettings(**self.model_dump(include=set(ModelSettings.model_fields)))
+
+    @field_validator("allow_origin", mode="before")
+    @classmethod
+    def _split_origins(cls, given: Any) -> list[str]:
+        entries = json.loads(given) if str(given).startswith('["') else [given] if isinstance(given, str) else given
+        return [_as_browsers_send_it(origin) for entry in entries for origin in entry.replace(",", " ").split()]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.key or self.allow_anonymous or _is_loopback(self.host)):
+            raise ValueError(f"{self.host!r} is open to other machines: set AIRPOSE_API_KEY, or pass --allow-anonymous")
         if self.replicas and not self.ray:
-            raise InvalidRequestError("--replicas needs --ray")
+            raise ValueError("--replicas needs --ray")
+        return self
 
 
 def _as_browsers_send_it(origin: str) -> str:
     if not (parts := _ORIGIN.fullmatch(origin.lower())):
-        raise InvalidRequestError(f"{origin!r} is no origin; write one as https://example.org or http://host:3000")
+        raise ValueError(f"{origin!r} is no origin; write one as https://example.org or http://host:3000")
     scheme, host, port = parts.groups()
     return f"{scheme}://{host}" + ("" if port in (None, _DEFAULT_PORTS[scheme]) else f":{port}")
 

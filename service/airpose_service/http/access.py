@@ -30,22 +30,22 @@ class Access:
         return ticket
 
     async def check_key(self, connection: HTTPConnection) -> None:
-        if self._settings.api_key is None:
+        if self._settings.key is None:
             return
         scheme, _, given = connection.headers.get("authorization", "").partition(" ")
         # Headers arrive decoded as Latin-1, so this gives back the bytes that were sent.
-        same = secrets.compare_digest(given.strip().encode("latin-1"), self._settings.api_key.encode())
+        same = secrets.compare_digest(given.strip().encode("latin-1"), self._settings.key.encode())
         if not (same and scheme.lower() == "bearer"):
             raise UnauthorizedError("send the API key as 'Authorization: Bearer KEY'")
 
     async def check_stream(self, connection: HTTPConnection) -> None:
         """For what shows other people's streams, or stays open. Browsers apply no CORS to a WebSocket."""
         settings, origin, host = self._settings, connection.headers.get("origin"), connection.headers.get("host", "")
-        if origin is not None and origin not in settings.origins and origin.partition("://")[2] != host:
+        if origin is not None and origin not in settings.allow_origin and origin.partition("://")[2] != host:
             raise ForbiddenOriginError("this page's origin is not allowed; add it with --allow-origin")
         # A site can point its own name at 127.0.0.1, and its pages then pass for the service's own.
-        listed = any(allowed.partition("://")[2] == host for allowed in settings.origins)
-        if _PUBLIC_NAME.fullmatch(host) and not (settings.api_key or listed):
+        listed = any(allowed.partition("://")[2] == host for allowed in settings.allow_origin)
+        if _PUBLIC_NAME.fullmatch(host) and not (settings.key or listed):
             raise ForbiddenOriginError(
                 "without an API key, use the service's address or list this name in --allow-origin"
             )

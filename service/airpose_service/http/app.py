@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib.metadata import version
 from typing import Any
@@ -12,14 +12,16 @@ from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
 
 from airpose_service.http.access import Access
+from airpose_service.http.predictor import Predictor
 from airpose_service.http.problems import install_problem_handlers
 from airpose_service.http.recording import RecordRequests
 from airpose_service.http.routes.operations import DASHBOARD, operation_routes
 from airpose_service.http.routes.predictions import prediction_routes
 from airpose_service.http.routes.streams import stream_routes
 from airpose_service.http.schemas import PROBLEMS, Limits, ModelReply
-from airpose_service.inference.predictor import Predictor
+from airpose_service.inference.admission import Admission
 from airpose_service.inference.runner import Runner
+from airpose_service.live.camera_file import Camera
 from airpose_service.live.cameras import pull_camera
 from airpose_service.live.events import Events
 from airpose_service.live.streams import Streams
@@ -27,25 +29,34 @@ from airpose_service.settings import Settings
 from airpose_service.telemetry.metrics import Metrics
 
 
-def create_app(runner: Runner, settings: Settings, metrics: Metrics, events: Events) -> FastAPI:
+def create_app(
+    runner: Runner,
+    settings: Settings,
+    cameras: dict[str, Camera],
+    metrics: Metrics,
+    events: Events,
+    admission: Admission,
+) -> FastAPI:
     metrics.model.info(runner.info.model_dump())
     metrics.ready.set_function(lambda: runner.ready)
-    access, predictor = Access(settings), Predictor(runner, settings, metrics)
-    streams = Streams(predictor, events, metrics, settings.max_streams + len(settings.cameras))
+    access, predictor = Access(settings), Predictor(runner, admission, settings.deadline, metrics)
+    streams = Streams(predictor.stream_frame, admission, events, metrics, settings.max_streams + len(cameras))
 
     @asynccontextmanager
     async def pulling_cameras(_: FastAPI) -> AsyncIterator[None]:
-        with ExitStack() as stack:
-            for name, camera in settings.cameras.items():
-                stream = stack.enter_context(streams.open(name))
+        async with AsyncExitStack() as stack:
+            for name, camera in cameras.items():
+                stream = await stack.enter_async_context(streams.open(name))
                 stack.callback(asyncio.create_task(pull_camera(camera, stream, metrics)).cancel)
             yield
 
-    app = FastAPI(title="AirPose", version=version("airpose"), redoc_url=None, lifespan=pulling_cameras)
-    if settings.origins:
+    # Every address that the pages and the schema name is relative, since a proxy may serve them under a prefix.
+    pages: dict[str, Any] = {"docs_url": None, "redoc_url": None, "servers": [{"url": "."}]}
+    app = FastAPI(title="AirPose", version=version("airpose"), lifespan=pulling_cameras, **pages)
+    if settings.allow_origin:
         app.add_middleware(
             CORSMiddleware,
-            allow_origins=settings.origins,
+            allow_origins=settings.allow_origin,
             allow_methods=["GET", "POST"],
             allow_headers=["Authorization", "Content-Type", "X-Request-ID"],
             expose_headers=["Retry-After", "X-Request-ID"],
@@ -59,8 +70,9 @@ def create_app(runner: Runner, settings: Settings, metrics: Metrics, events: Eve
     ):
         app.include_router(routes, dependencies=[Depends(guard)], responses=PROBLEMS)
     app.include_router(operation_routes(runner, metrics))
+    app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.mount("/static", StaticFiles(directory=DASHBOARD))
-    if settings.api_key:
+    if settings.key:
         app.openapi = partial(_with_key, app.openapi)  # type: ignore[method-assign]
     return app
 

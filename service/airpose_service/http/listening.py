@@ -1,14 +1,17 @@
 """Runs the app on uvicorn."""
 
-import signal
 import socket
-import sys
+from functools import partial
+from typing import Any
 
 import uvicorn
 
 from airpose_service.http.app import create_app
+from airpose_service.http.protocols import HttpProtocol, WebSocketProtocol
 from airpose_service.http.schemas import MAX_FRAME_BYTES
+from airpose_service.inference.admission import Admission
 from airpose_service.inference.runner import Runner
+from airpose_service.live.camera_file import Camera
 from airpose_service.live.events import Events
 from airpose_service.settings import Settings
 from airpose_service.telemetry.metrics import Metrics
@@ -26,18 +29,19 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def listen(runner: Runner, settings: Settings, metrics: Metrics) -> None:
-    events = Events(metrics)
+def listen(runner: Runner, settings: Settings, cameras: dict[str, Camera], metrics: Metrics) -> None:
+    events, admission = Events(metrics), Admission(settings.max_requests)
+    websockets: Any = partial(WebSocketProtocol, admission)
     config = uvicorn.Config(
-        create_app(runner, settings, metrics, events),
+        create_app(runner, settings, cameras, metrics, events, admission),
         settings.host,
         settings.port,
+        http=HttpProtocol,
+        ws=websockets,
         log_config=None,
         access_log=False,
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,  # images do not shrink, and trying costs as much as decoding them
-        timeout_graceful_shutdown=int(settings.deadline_s) + _GRACE_S,
+        timeout_graceful_shutdown=int(settings.deadline) + _GRACE_S,
     )
-    # uvicorn raises the signal again when it is done, which by default would skip the caller's clean-up.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     _Server(config, events).run()

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from airpose import Options, Result
-from airpose.imaging.images import FORMATS, MAX_BYTES, MAX_PIXELS
+from airpose.imaging.headers import FORMATS
+from airpose.imaging.sources import MAX_BYTES, MAX_PIXELS
 from airpose.keypoints import KEYPOINTS, SIZE_CLASSES, SKELETON
-from airpose.options import MAX_BOXES, ImageOptions
+from airpose.options import MAX_BOXES, ImageOptions, VideoOptions
 from airpose.results import ModelInfo
 from airpose_service.http.problems import MEDIA_TYPE
 from airpose_service.http.uploads import FIELD, MAX_BATCH_IMAGES
@@ -22,16 +23,16 @@ class PredictQuery(ImageOptions):
     box: list[str] = Field([], description="x1,y1,x2,y2. May be repeated. Skips detection.")
 
     def options(self) -> Options:
-        return Options.checked(**self.model_dump(exclude={"box"}), boxes=[box.split(",") for box in self.box] or None)
+        return Options(**self.model_dump(exclude={"box"}), boxes=[box.split(",") for box in self.box] or None)
 
 
-class StreamQuery(ImageOptions):
+class StreamQuery(VideoOptions):
     ticket: str | None = None
     live: bool = Field(True, description="Drop a waiting frame when a newer one comes. Turn it off for a file.")
     fps: float | None = Field(None, ge=0.01, le=1000, description="Time the frames by this rate, not by their arrival.")
 
 
-class StreamMessage(ImageOptions):
+class StreamMessage(VideoOptions):
     captured_at: Annotated[AwareDatetime, Field(ge=_EARLIEST, lt=_LATEST)] | None = None
 
 
@@ -56,10 +57,6 @@ class Problem(BaseModel):
 
 class FailedImage(BaseModel):
     error: Problem
-
-
-class FailedFrame(FailedImage):
-    frame: int | None  # None for a text message
 
 
 BatchReply = list[Result | FailedImage]

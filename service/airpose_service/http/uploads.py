@@ -7,7 +7,7 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
 from airpose.errors import InvalidRequestError, SlowUploadError, TooLargeError
-from airpose.imaging.images import MAX_BYTES, check_byte_count
+from airpose.imaging.sources import MAX_BYTES, check_byte_count
 
 FIELD = "image"
 MAX_BATCH_IMAGES = 256

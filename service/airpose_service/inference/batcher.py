@@ -14,14 +14,16 @@ from airpose import AirPoseError, Estimator, Result
 from airpose.pipeline.job import Job
 
 Observe = Callable[[str, float], None]  # takes `batch` and a size, or a stage and its seconds
+_log = logging.getLogger("airpose")
 
 
-@dataclass
+@dataclass(order=True)
 class _Entry:
-    job: Job
-    answer: Future[Result] = field(default_factory=Future)
-    queued_at: float = field(default_factory=time.perf_counter)
-    context: Context = field(default_factory=copy_context)  # for the request's id in the log
+    may_wait: bool
+    queued_at: float
+    job: Job = field(compare=False)
+    answer: Future[Result] = field(default_factory=Future, compare=False)
+    context: Context = field(default_factory=copy_context, compare=False)  # for the request's id in the log
 
 
 class Batcher:
@@ -30,7 +32,7 @@ class Batcher:
     def __init__(self, estimator: Estimator, max_batch: int, stuck_after_s: float, observe: Observe) -> None:
         self._estimator, self._stuck_after_s, self._observe = estimator, stuck_after_s, observe
         self.max_batch = min(max_batch, estimator.backend.max_batch)
-        self._entries: queue.SimpleQueue[_Entry] = queue.SimpleQueue()
+        self._entries: queue.PriorityQueue[_Entry] = queue.PriorityQueue()
         self._busy_since: list[float | None] = [None] * estimator.backend.lanes
         # Daemons, so that a backend that hangs cannot keep the process from ending.
         self._lanes = [
@@ -47,9 +49,9 @@ class Batcher:
             (since or oldest) >= oldest for since in self._busy_since
         )
 
-    async def predict(self, job: Job) -> Result:
-        """Cancelling this drops the frame, if its batch has not started."""
-        entry = _Entry(job)
+    async def predict(self, job: Job, urgent: bool = False) -> Result:
+        """An urgent frame goes ahead of the others. Cancelling this drops the frame, if its batch has not started."""
+        entry = _Entry(not urgent, time.perf_counter(), job)
         self._entries.put(entry)
         return await asyncio.wrap_future(entry.answer)
 
@@ -63,7 +65,10 @@ class Batcher:
                 for entry in batch:
                     self._observe("queue", started - entry.queued_at)
                 self._run(batch)
-            finally:  # also when this thread dies
+            except BaseException:
+                _log.exception("Lane %d has died", lane)
+                return
+            finally:
                 while batch:
                     if not (answer := batch.pop().answer).done():
                         answer.set_exception(AirPoseError("inference failed; the service's log has the cause"))
@@ -79,17 +84,18 @@ class Batcher:
                 batch.append(entry)
         return batch
 
-    def _run(self, batch: list[_Entry]) -> None:
+    def _run(self, batch: list[_Entry]) -> bool:
+        """Whether it had no failure to log."""
         started = time.perf_counter()
         try:
             results = self._estimator.run([entry.job for entry in batch])
-        except Exception:
+        except Exception as error:
             if len(batch) == 1:
-                batch[0].context.run(logging.getLogger("airpose").exception, "Inference failed")
-                return
-            for entry in batch:  # one by one, so that only the frame at fault fails
-                self._run([entry])
-            return
+                batch[0].context.run(_log.exception, "Inference failed")
+            elif False not in [self._run([entry]) for entry in batch]:  # so that only the frame at fault fails
+                _log.error("A batch of %d failed, though none of its frames fails alone", len(batch), exc_info=error)
+            return False
         self._observe("infer", time.perf_counter() - started)
         for entry, result in zip(batch, results, strict=True):
             entry.answer.set_result(result)
+        return True

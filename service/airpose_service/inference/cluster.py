@@ -31,7 +31,7 @@ class Replica:
         return self._runner.info, self._runner.capacity
 
     async def predict(
-        self, image: bytes | np.ndarray, options: Options, guidance: Guidance
+        self, image: bytes | np.ndarray, options: Options, guidance: Guidance | None
     ) -> tuple[Result | AirPoseError, list[tuple[str, float]]]:
         """With the measurements since the last answer, for the ingress's metrics."""
         outcome: Result | AirPoseError
@@ -71,7 +71,7 @@ class ClusterRunner:
         self.alive = self.ready = True
         threading.Thread(target=self._watch, name="cluster", daemon=True).start()
 
-    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
+    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance | None) -> Result:
         """A frame whose replica dies goes to another, until the caller's deadline cancels this."""
         while True:
             response: Any = self._handle.predict.remote(image, options, guidance)

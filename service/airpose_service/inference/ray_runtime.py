@@ -30,7 +30,7 @@ def connect() -> None:
 def keep_to_this_machine() -> None:
     """Call it before this process starts a head node."""
     # Even without a dashboard, and with the statistics off, a head starts a process for them. Its `UsageStatsHead.run`
-    # asks three clouds' metadata addresses before it looks at that setting. No option stops it, and Serve needs none of it.
+    # asks three clouds' metadata addresses before it looks at that setting. No option stops that process.
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     # Ray swaps a loopback address for the machine's own, unless it is told that there are no other machines.
     os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR], ray_constants.ENABLE_RAY_CLUSTER = "0", False

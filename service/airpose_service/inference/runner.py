@@ -1,6 +1,7 @@
 """What turns an image into a result for the service: here in this process, or in `cluster` on others."""
 
 import asyncio
+import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
@@ -9,8 +10,7 @@ import numpy as np
 
 from airpose import Estimator, Options, Result
 from airpose.backends.self_check import check_against_reference
-from airpose.errors import ModelError
-from airpose.pipeline.job import Guidance, Job
+from airpose.pipeline.job import UNGUIDED, Guidance, Job
 from airpose.results import ModelInfo
 from airpose_service.inference.batcher import Batcher, Observe
 from airpose_service.settings import ModelSettings
@@ -29,17 +29,18 @@ class Runner(Protocol):
     @property
     def ready(self) -> bool: ...
 
-    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
-        """Raises `AirPoseError`. Cancelling it drops the work."""
+    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance | None) -> Result:
+        """A stream's frame has `guidance`, and goes first. Raises `AirPoseError`. Cancelling it drops the work."""
 
     def close(self) -> None: ...
 
 
 class LocalRunner:
     def __init__(self, settings: ModelSettings, observe: Observe) -> None:
-        self._estimator = Estimator(settings.bundle, settings.backend, settings.threads, settings.detector_scale)
-        self._batcher = Batcher(self._estimator, settings.max_batch, settings.stuck_after_s, observe)
+        self._estimator = Estimator(settings.model, settings.backend, settings.threads, settings.detector_scale)
+        self._batcher = Batcher(self._estimator, settings.max_batch, settings.stuck_after, observe)
         self._decoders, self._observe = ThreadPoolExecutor(self._estimator.threads, "decode"), observe
+        self._stream_decoders = ThreadPoolExecutor(self._estimator.threads, "frames")  # large uploads fill the others
         self.info = self._estimator.info
         self.capacity = 2 * self._batcher.max_batch * self._estimator.backend.lanes
         self._failures, self._broken = 0, False
@@ -52,10 +53,11 @@ class LocalRunner:
     def ready(self) -> bool:
         return self.alive
 
-    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
-        job = await asyncio.wrap_future(self._decoders.submit(self._prepare, image, options, guidance))
+    async def predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance | None) -> Result:
+        decoders = self._decoders if guidance is None else self._stream_decoders
+        job = await asyncio.wrap_future(decoders.submit(self._prepare, image, options, guidance or UNGUIDED))
         try:
-            result = await self._batcher.predict(job)
+            result = await self._batcher.predict(job, urgent=guidance is not None)
         except Exception:
             self._failures += 1
             if self._failures % _MAX_FAILURES_IN_A_ROW == 0:
@@ -74,8 +76,10 @@ class LocalRunner:
         """By the reference images, so that a client who repeats a fatal image cannot have the service restarted."""
         try:
             check_against_reference(self._estimator.backend, self._estimator.bundle)
-        except ModelError:
+        except Exception:
+            logging.getLogger("airpose").exception("The backend fails its self-check, and the service needs a restart")
             self._broken = True
 
     def close(self) -> None:
-        self._decoders.shutdown(wait=False, cancel_futures=True)
+        for decoders in (self._decoders, self._stream_decoders):
+            decoders.shutdown(wait=False, cancel_futures=True)

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 
-from airpose import AirPoseError, Options
+from airpose import AirPoseError
+from airpose_service.live.camera_file import Camera
 from airpose_service.live.streams import Arrival, Stream
-from airpose_service.settings import Camera
 from airpose_service.telemetry.metrics import Metrics
 
 _BACK_OFF_S = (0.5, 30.0)  # the first wait, which doubles, and the longest
@@ -42,13 +42,15 @@ async def pull_camera(camera: Camera, stream: Stream, metrics: Metrics) -> None:
 def _read(
     name: str, camera: Camera, offer: Callable[[Arrival], None], set_up: Callable[[int], None], stopped: threading.Event
 ) -> None:
-    from airpose.video.sources import read_live  # FFmpeg is large, and most services have no camera
+    # FFmpeg is large, and most services have no camera.
+    from airpose.video.addresses import address_of
+    from airpose.video.reading import read_frames
 
-    options, numbers, wait_s = Options(**camera.model_dump(exclude={"url"})), count(), _BACK_OFF_S[0]
+    options, numbers, wait_s = camera.options, count(), _BACK_OFF_S[0]
     while True:
         cause = "its stream ended"
         try:
-            for frame in read_live(camera.url.get_secret_value()):
+            for frame in read_frames(address_of(camera.url.get_secret_value(), camera.certificate), live=True):
                 if stopped.is_set():
                     return
                 offer(Arrival(next(numbers), frame.pixels, options, frame.time_s, frame.time_s))

@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query, Request
 
 from airpose import AirPoseError, Result
 from airpose_service.http.access import TICKET_SECONDS, Access
+from airpose_service.http.predictor import Predictor
 from airpose_service.http.schemas import (
     BatchReply,
     FailedImage,
@@ -16,7 +17,6 @@ from airpose_service.http.schemas import (
     upload_schema,
 )
 from airpose_service.http.uploads import MAX_BATCH_IMAGES
-from airpose_service.inference.predictor import Predictor
 
 
 def prediction_routes(predictor: Predictor, description: ModelReply, access: Access) -> APIRouter:

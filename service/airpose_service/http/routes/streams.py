@@ -12,12 +12,12 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from airpose import Options
-from airpose.errors import InvalidRequestError, describe_invalid
+from airpose.errors import InvalidRequestError, OverloadedError, describe_invalid
 from airpose.options import ImageOptions
-from airpose_service.http.schemas import EventsQuery, FailedFrame, Problem, StreamMessage, StreamQuery
+from airpose_service.http.schemas import EventsQuery, StreamMessage, StreamQuery
+from airpose_service.live.camera_file import StreamName
 from airpose_service.live.events import Events
-from airpose_service.live.streams import Arrival, Stream, Streams
-from airpose_service.settings import StreamName
+from airpose_service.live.streams import Arrival, Stream, Streams, refusal
 
 _EVENT_STREAM = "text/event-stream"
 
@@ -39,7 +39,7 @@ def stream_routes(streams: Streams, events: Events) -> APIRouter:
 
     @router.websocket("/streams/{name}")
     async def stream_frames(socket: WebSocket, name: StreamName, query: Annotated[StreamQuery, Query()]) -> None:
-        with streams.open(name) as stream:
+        async with streams.open(name) as stream:
             await socket.accept()
             tasks = [asyncio.create_task(_receive(socket, stream, query)), asyncio.create_task(_reply(socket, stream))]
             try:
@@ -66,17 +66,20 @@ async def _receive(socket: WebSocket, stream: Stream, query: StreamQuery) -> Non
             try:
                 options, stated = _changed(options, message["text"], stated)
             except InvalidRequestError as error:
-                await socket.send_text(FailedFrame(frame=None, error=Problem(**error.problem())).model_dump_json())
+                await socket.send_text(refusal(None, error))
             continue
         number, now = next(numbers), time.time()
         elapsed = number / query.fps if query.fps else now
         if stated is not None:  # later frames without a time of their own run on from this one's
             offset, stated = stated - elapsed, None
-        arrival = Arrival(number, image, options, elapsed + offset, now)
-        if query.live:
-            stream.offer(arrival)
-        else:
-            await stream.put(arrival)
+        try:
+            if query.live:
+                stream.offer(Arrival(number, image, options, elapsed + offset, now))
+            else:
+                await stream.put(Arrival(number, image, options, elapsed + offset, now))
+        except OverloadedError as error:
+            await socket.send_text(refusal(number, error))
+        del message, image  # the stream accounts for the frame from here on
 
 
 def _changed(options: Options, text: str, captured_at: float | None) -> tuple[Options, float | None]:

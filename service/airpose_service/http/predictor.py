@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from contextlib import AbstractAsyncContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,19 +11,18 @@ from starlette.requests import ClientDisconnect, Request
 
 from airpose import AirPoseError, Options, Result
 from airpose.errors import OverloadedError
-from airpose.imaging.images import read_header
-from airpose.pipeline.job import UNGUIDED, Guidance
+from airpose.imaging.headers import read_header
+from airpose.pipeline.job import Guidance
 from airpose_service.http.uploads import read_images
 from airpose_service.inference.admission import Admission
 from airpose_service.inference.runner import Runner
-from airpose_service.settings import Settings
 from airpose_service.telemetry.metrics import Metrics
 
 
 class Predictor:
-    def __init__(self, runner: Runner, settings: Settings, metrics: Metrics) -> None:
-        self._runner, self._metrics, self._deadline_s = runner, metrics, settings.deadline_s
-        self._admission = Admission(settings.max_requests)
+    def __init__(self, runner: Runner, admission: Admission, deadline_s: float, metrics: Metrics) -> None:
+        self._runner, self._metrics, self._deadline_s = runner, metrics, deadline_s
+        self._admission = admission
         self._turns = asyncio.Semaphore(runner.capacity)  # the rest wait undecoded, which takes far less memory
 
     async def answer(self, request: Request, options: Options, most_images: int) -> list[Result | AirPoseError]:
@@ -52,24 +51,24 @@ class Predictor:
         self._check_alive()
         try:
             async with asyncio.timeout(self._deadline_s):
-                return await self._predict(image, options, guidance, nullcontext())
+                return await self._predict(image, options, guidance)
         except TimeoutError:
             self._metrics.dropped_frames.labels("deadline").inc()
             raise self._too_late() from None
 
     async def _outcome(self, encoded: bytes, options: Options) -> Result | AirPoseError:
         try:
-            return await self._predict(encoded, options, UNGUIDED, self._turns)
+            return await self._predict(encoded, options, None)
         except AirPoseError as error:
             return error.detached()
 
-    async def _predict(
-        self, image: bytes | np.ndarray, options: Options, guidance: Guidance, turn: AbstractAsyncContextManager[None]
-    ) -> Result:
+    async def _predict(self, image: bytes | np.ndarray, options: Options, guidance: Guidance | None) -> Result:
+        turn = self._turns if guidance is None else nullcontext()
+        room = self._admission.upload_pixels if guidance is None else self._admission.stream_pixels
         pixels = math.prod(read_header(image).size) if isinstance(image, bytes) else 0
         started = time.perf_counter()
         with self._metrics.queue_depth.track_inprogress():
-            async with turn, self._admission.pixels(pixels):
+            async with turn, room.taken(pixels):
                 self._metrics.observe("admit", time.perf_counter() - started)
                 result = await self._runner.predict(image, options, guidance)
         self._metrics.aircraft.inc(len(result.aircraft))
