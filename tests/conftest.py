@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -28,6 +29,7 @@ ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 SAMPLE = ROOT / "docs" / "sample.jpg"
 PHOTO = SAMPLE.read_bytes()
+OWN_DEPRECATION = re.compile(rf"^{re.escape(str(ROOT))}/\w\S*: \w*(Deprecation|Future)Warning", re.MULTILINE)
 QUIET = Progress(disable=True)
 CLEAN_ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(("AIRPOSE_", "ORT_"))}
 
@@ -61,8 +63,9 @@ def running(*command, **options):
 
 def airpose(*arguments, check=True, cwd=None):
     """Run the command line as a user would."""
-    command = [sys.executable, "-m", "airpose", *map(str, arguments)]
+    command = [sys.executable, "-Wdefault::DeprecationWarning", "-m", "airpose", *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, cwd=cwd, env=CLEAN_ENVIRONMENT)
+    assert not OWN_DEPRECATION.search(done.stderr), done.stderr
     assert not check or done.returncode == 0, done.stderr
     assert "Traceback" not in done.stderr, done.stderr
     return done
@@ -77,7 +80,8 @@ def wait_until(condition, seconds=60):
 
 def is_listening(port):
     with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+        # A probe that happens to get this very port connects to itself.
+        return probe.connect_ex(("127.0.0.1", port)) == 0 and probe.getsockname()[1] != port
 
 
 @contextmanager
@@ -90,6 +94,7 @@ def serving(*arguments, program=("-m", "airpose"), log=None, **variables):
         process = stack.enter_context(subprocess.Popen(command, env=CLEAN_ENVIRONMENT | variables, stderr=stderr))
         try:
             wait_until(lambda: is_listening(port) or process.poll() is not None, 180)
+            assert process.poll() is None, f"it ended with {process.returncode}"
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=60) as http:
                 yield process, http
         finally:

@@ -6,8 +6,9 @@ import pytest
 
 from airpose import Estimator, bundle
 from airpose.errors import ModelError, TrainingInputError
+from airpose.geometry import boxes
 from airpose_export.calibration import quantile_regression
-from conftest import airpose, numbers
+from conftest import SAMPLE, airpose, numbers
 
 
 @pytest.fixture
@@ -66,3 +67,15 @@ def test_calibration_finds_the_ninetieth_percentile():
     features = np.column_stack([np.ones(5000), spread])
     covered = errors <= features @ quantile_regression(features, errors)
     assert [covered[spread < 2].mean(), covered[spread >= 2].mean()] == pytest.approx([0.9, 0.9], abs=0.015)
+
+
+def test_an_uncertainty_floor_needs_a_calibration(tmp_path):
+    assert "--calibrate" in airpose("export", "--uncertainty-floor", 3, "--out", tmp_path, check=False).stderr
+
+
+def test_airpose_l_is_fetched_exported_and_served(estimator, tmp_path):
+    airpose("export", "airpose-l", "--out", tmp_path)
+    result, expected = Estimator(tmp_path).predict(SAMPLE), estimator.predict(SAMPLE)
+    assert result.model.name == "airpose-l"
+    found, wanted = (sorted(a.box.xyxy for a in own.aircraft) for own in (result, expected))
+    assert boxes.iou(np.array(found), np.array(wanted)).min() > 0.85

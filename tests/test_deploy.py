@@ -5,11 +5,13 @@ import os
 import re
 import shutil
 import subprocess
+import tomllib
 from pathlib import Path
 
 import httpx
 import pytest
 import yaml
+from packaging.requirements import Requirement
 
 from conftest import PHOTO, ROOT, free_port, is_listening, program, running, serving, wait_until
 
@@ -37,8 +39,31 @@ def test_compose_needs_a_key_as_soon_as_it_is_published(publish, address, flag):
         assert f" AS {service['build']['target']}\n" in (ROOT / "Dockerfile").read_text()
 
 
-def test_the_kubernetes_manifests_are_valid():
-    assert run("kubernetes-validate", "--strict", DEPLOY / "kubernetes/airpose.yml").count("passed") == 3
+def test_the_kubernetes_manifests_are_valid_with_and_without_the_gpu_patch(tmp_path):
+    folder = shutil.copytree(DEPLOY / "kubernetes", tmp_path / "kubernetes")
+    named = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: airpose}\n"
+    patches = [{"patch": named + (folder / "gpu.patch").read_text()}]
+    (folder / "kustomization.yaml").write_text(
+        yaml.safe_dump({"resources": ["airpose.yml", "engines.yml"], "patches": patches})
+    )
+    (tmp_path / "gpu.yml").write_text(patched := run("kubectl", "kustomize", folder))
+    assert run("kubernetes-validate", "--strict", folder / "airpose.yml", tmp_path / "gpu.yml").count("passed") == 7
+    [spec] = [document["spec"] for document in yaml.safe_load_all(patched) if document["kind"] == "Deployment"]
+    pod, probe = spec["template"]["spec"], spec["template"]["spec"]["containers"][0]["startupProbe"]
+    assert spec["progressDeadlineSeconds"] > probe["periodSeconds"] * probe["failureThreshold"]
+    assert {"name": "engines", "persistentVolumeClaim": {"claimName": "airpose-engines"}} in pod["volumes"]
+
+
+@pytest.mark.parametrize(
+    ("system", "machine"),
+    [("linux", "x86_64"), ("linux", "aarch64"), ("darwin", "arm64"), ("win32", "AMD64"), ("win32", "ARM64")],
+)
+def test_each_platform_gets_one_build_of_onnx_runtime(system, machine):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    listed = project["dependencies"] + (project["optional-dependencies"]["gpu"] if system == "linux" else [])
+    host = {"sys_platform": system, "platform_machine": machine}
+    names = {own.name for own in map(Requirement, listed) if not own.marker or own.marker.evaluate(host)}
+    assert len(names & {"onnxruntime", "onnxruntime-gpu"}) == 1
 
 
 def test_prometheus_scrapes_the_service_and_answers_every_query(tmp_path):

@@ -5,8 +5,11 @@ from dataclasses import replace
 
 import pytest
 
+from airpose.errors import TrainingInputError
 from airpose_models.data.label_files import write_labels
-from conftest import airpose
+from airpose_models.data.labels import LabelledImage
+from airpose_models.evaluation.predictions import read_results
+from conftest import SAMPLE, airpose
 
 
 def reference_score(shared, labels, results):
@@ -38,7 +41,7 @@ def test_the_shipped_model_meets_its_targets_on_real_photos(score_val):
     assert figures["attitude_mean_deg"] <= 10
 
 
-@pytest.mark.parametrize("name", ["fgvc", "halmstad", "scenes"])  # keypoints; loose boxes; empty scenes
+@pytest.mark.parametrize("name", ["fgvc", "halmstad", "varied"])  # keypoints; loose boxes; the lists
 def test_every_figure_agrees_with_the_reference_scorer(score_val, name):
     expected, labels, results = score_val(name)
     for source in ([results], []):
@@ -66,3 +69,22 @@ def test_the_report_draws_the_cases_and_keeps_names_as_text(renders, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert (page.count("<img"), page.count("<circle"), page.count("<b>")) == (6, 6, 0)
     assert "left_wing_tip" in page
+
+
+def test_results_are_paired_by_the_longest_ending_of_their_paths(estimator, tmp_path):
+    found = estimator.predict(SAMPLE).model_dump()["aircraft"]
+    images = [LabelledImage(tmp_path / folder / "0001.jpg", ()) for folder in ("mon", "tue", "wed")]
+
+    def counts(*files):
+        lines = [json.dumps({"file": file, "aircraft": found[:count]}) for count, file in enumerate(files, 1)]
+        (tmp_path / "results.jsonl").write_text("\n".join(lines))
+        return list(map(len, read_results(tmp_path / "results.jsonl", images)))
+
+    assert counts("C:\\copy\\tue\\0001.jpg", "./mon/0001.jpg") == [2, 1, 0]
+    with pytest.raises(TrainingInputError, match="which result"):
+        counts("0001.jpg")
+
+
+def test_a_report_is_not_written_over_the_labels(renders, tmp_path):
+    write_labels(tmp_path, renders[:1])
+    assert "overwrite" in airpose("evaluate", tmp_path, "--report", tmp_path / "labels.json", check=False).stderr

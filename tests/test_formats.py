@@ -5,18 +5,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from airpose.errors import TrainingInputError
 from airpose.geometry import boxes
+from airpose.imaging import frames
 from airpose.imaging.images import save_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.formats import read_photos
 from airpose_models.data.labels import PointState
 from airpose_models.data.sources import Sources
-from airpose_models.preset import load_preset
 from airpose_models.weights import Role, read_preset, read_weights
 from conftest import ROOT, SAMPLE, airpose
 
@@ -302,10 +303,11 @@ def test_pre_labels_are_read_back_and_fine_tune_the_shipped_model(estimator, spr
     assert "1 photos to train on" in airpose(*command, "--steps", 1, cwd=tmp_path).stderr
     airpose(*command, "--steps", 2, cwd=tmp_path)
     assert json.loads((tmp_path / "run/pose.log.jsonl").read_text().splitlines()[-1])["step"] == 2
-    assert (
-        read_preset(tmp_path / "run", Role.POSE).pose.schedule.head_rate
-        < load_preset("airpose-s").pose.schedule.head_rate / 2
-    )
+    # The saved weights are halfway between the shipped ones and the trained ones, also after resuming.
+    saved, shipped = (read_weights(run, Role.POSE)[0]["present.bias"] for run in (tmp_path / "run", Path("shipped")))
+    trained = torch.load(tmp_path / "run/pose.checkpoint.pt")["network"]["present.bias"]
+    assert (trained != shipped).all()
+    torch.testing.assert_close(saved, (trained + shipped) / 2, rtol=0, atol=1e-6)
     assert read_weights(tmp_path / "run", Role.DETECTOR)[1] == read_preset(Path("shipped"), Role.DETECTOR)
 
 
@@ -320,3 +322,76 @@ def test_the_cvat_labels_are_the_keypoints_in_order():
     [skeleton] = json.loads((ROOT / "docs/cvat-labels.json").read_text())
     assert tuple(point["name"] for point in skeleton["sublabels"]) == KEYPOINTS
     assert all(f'data-label-name="{name}"' in skeleton["svg"] for name in KEYPOINTS)
+
+
+def test_cvats_rectangles_and_skeletons_are_both_aircraft_and_half_an_export_is_refused(tmp_path):
+    photo(tmp_path / "images/Train/a.jpg")
+    plain = [{"id": 1, "name": "aircraft"}, {"id": 2, "name": "far aircraft"}]
+    skeletons = [plain[0] | {"keypoints": NAMES}, plain[1] | {"keypoints": []}]
+    sublabels = [{"id": 3 + index, "name": name, "supercategory": "aircraft"} for index, name in enumerate(NAMES)]
+    rectangles = [{"category_id": 2, "bbox": box} for box in ([1, 1, 8, 5], [15, 15, 170, 60])]
+    files = [
+        coco(
+            tmp_path / "annotations/person_keypoints_Train.json",
+            [{"keypoints": TRIPLES, "bbox": [20, 20, 160, 60]}],
+            skeletons,
+        ),
+        coco(tmp_path / "annotations/instances_Train.json", rectangles, plain + sublabels),
+    ]
+    for given_path in (tmp_path, *files):
+        [image] = read_photos(given_path)
+        assert sorted((label.box.tolist(), len(places(label))) for label in image.aircraft) == [
+            ([1, 1, 9, 6], 0),
+            ([15, 15, 185, 75], 5),
+        ]
+    for file in files:
+        moved = file.rename(tmp_path / "elsewhere")
+        with pytest.raises(TrainingInputError, match=f"so that {file.name} lies beside"):
+            read_photos(tmp_path)
+        moved.rename(file)
+
+
+@pytest.mark.parametrize(
+    ("classes", "count"),
+    [
+        (["bird"], 0),
+        (["Birds", "aircraft"], 0),
+        (["windsock", "plane"], 0),
+        (["jet bridge"], 0),
+        (["A320"], 1),
+        (["airliner", "bird"], 1),
+    ],
+)
+def test_classes_go_by_their_names_even_if_only_the_first_is_used(tmp_path, classes, count):
+    photo(tmp_path / "images/a.jpg")
+    (tmp_path / "labels").mkdir()
+    (tmp_path / "labels/a.txt").write_text("0 0.5 0.5 0.9 0.8")
+    (tmp_path / "classes.txt").write_text("\r\n".join(classes), "utf-8-sig")
+    assert len(read_photos(tmp_path)[0].aircraft) == count
+    categories = [{"id": number, "name": name} for number, name in enumerate(classes, 1)]
+    assert len(read_photos(coco(tmp_path / "c.json", [{"bbox": BOX}], categories))[0].aircraft) == count
+
+
+def test_cvats_yolo_pose_export_has_its_subsets_and_our_order_of_points(tmp_path):
+    line = " ".join(["0 0.5 0.5 0.9 0.8", *(f"{0.05 * (index + 1):.2f} 0.5 2" for index in range(14))])
+    for subset in ("Train", "Validation"):
+        photo(tmp_path / "images" / subset / "a.jpg")
+        (tmp_path / "labels" / subset).mkdir(parents=True)
+        (tmp_path / "labels" / subset / "a.txt").write_text(line)
+        (tmp_path / f"{subset}.txt").write_text(f"data/images/{subset}/a.jpg")
+    settings = {
+        "Train": "Train.txt",
+        "Validation": "Validation.txt",
+        "kpt_shape": [14, 3],
+        "names": {0: "aircraft"},
+        "path": ".",
+    }
+    (tmp_path / "data.yaml").write_text(yaml.safe_dump(settings))
+    train, val = read_photos(tmp_path)
+    assert (train.split, val.split, places(val.aircraft[0])["fin_tip"]) == ("train", "val", [30, 50])
+
+
+def test_each_labelled_image_is_decoded_once_before_training(tmp_path, monkeypatch):
+    decoded, decode = [], frames.decode
+    monkeypatch.setattr(frames, "decode", lambda *arguments: decoded.append(None) or decode(*arguments))
+    assert sum(map(len, Sources.read(photos=[yolo(tmp_path)]).photo_sets)) + 1 == len(decoded) == 2

@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 
 from airpose.errors import TrainingInputError
 from airpose.geometry import boxes, crops, rotations
+from airpose_models.data.coarse_views import CoarseView
 from airpose_models.data.label_files import read_labels, write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.rendering.airframe_designs import random_design
@@ -62,3 +63,27 @@ def test_a_bad_label_is_named(tmp_path, fields, cause):
     (tmp_path / "labels.json").write_text(json.dumps([{"file": "a.jpg"} | fields]))
     with pytest.raises(TrainingInputError, match=cause):
         read_labels(tmp_path)
+
+
+def test_the_lists_for_each_box_survive_their_file_and_must_be_whole(tmp_path):
+    lists = {
+        "difficult": [False, True],
+        "truncated": [False, True],
+        "views": [{"nose_clock": 3, "flying": "away"}, None],
+    }
+    record = {"file": "a.jpg", "boxes_xyxy": [[1, 2, 3, 4]] * 2} | lists
+    (tmp_path / "labels.json").write_text(json.dumps([record]))
+    write_labels(tmp_path, read_labels(tmp_path))
+    assert lists.items() <= json.loads((tmp_path / "labels.json").read_text())[0].items()
+    (tmp_path / "labels.json").write_text(json.dumps([record | {"difficult": [True]}]))
+    with pytest.raises(TrainingInputError, match="2 boxes, but 1 entries in difficult"):
+        read_labels(tmp_path)
+
+
+@given(quaternions, generators)
+def test_a_mirror_and_a_turn_keep_a_coarse_view_true_to_the_attitude(attitude, rng):
+    view = CoarseView(nose_clock=rng.uniform(0, 12), seen_from="above")
+    label = AircraftLabel(np.arange(4.0), attitude=attitude, view=view)
+    moved = label.moved(crops.mirror_and_turn(rng.random() < 0.5, rng.uniform(-4, 4)), label.points)
+    assume(abs(rotations.to_matrix(attitude)[0, 2]) > 1e-6)
+    assert moved.view.agrees_with(moved.attitude) == view.agrees_with(attitude)

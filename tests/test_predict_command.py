@@ -71,3 +71,14 @@ def test_predicting_leaves_no_telemetry_identifier_in_the_home_folder(tmp_path):
     environment = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
     subprocess.run([sys.executable, "-m", "airpose", "predict", SAMPLE], env=environment, check=True)
     assert list(tmp_path.rglob("*Microsoft*")) == []
+
+
+def test_no_output_takes_the_place_of_an_input(photos):
+    (photos / "b.json").write_text(boxes := json.dumps({"a/x.jpg": [[10, 20, 300, 200]]}))
+    assert (
+        "overwrite"
+        in airpose("predict", "a", "--boxes", "b.json", "--coco", "./b.json", cwd=photos, check=False).stderr
+    )
+    shutil.copy(SAMPLE, photos / "b/x.airpose.jpg")
+    airpose("predict", "b/x.jpg", "b/x.airpose.jpg", "--draw", "b", cwd=photos)
+    assert ((photos / "b.json").read_text(), (photos / "b/x.airpose.jpg").read_bytes()) == (boxes, SAMPLE.read_bytes())

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from airpose.bundle import REFERENCE, SHIPPED, read_arrays
 from airpose.errors import TrainingInputError
 from airpose.geometry import rotations
 from airpose.imaging.images import load_image, save_image
 from airpose.keypoints import KEYPOINTS
+from airpose_models import weights
 from airpose_models.data.label_files import read_labels, write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.pose_samples import PoseSamples
@@ -33,6 +33,7 @@ def preset_file(tmp_path_factory):
     """The shipped networks in small batches, with nothing to download."""
     text = (PRESETS / "airpose-s.toml").read_text().replace("trunk.name", "trunk.pretrained = false\ntrunk.name")
     path = tmp_path_factory.mktemp("preset") / "small.toml"
+    text = text.replace("trunk_rate = 2e-4", "trunk_rate = 6e-4").replace("head_rate = 3.5e-4", "head_rate = 1e-3")
     path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 32", "batch = 6"))
     return path
 
@@ -68,35 +69,53 @@ def test_a_time_budget_ends_a_run_before_its_steps_do(preset, sources, tmp_path)
     assert json.loads((tmp_path / "pose.log.jsonl").read_text())["step"] == trainer.step < 1000
 
 
-def test_a_run_is_not_resumed_with_other_settings(preset, sources, tmp_path):
-    Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path)).save()
-    changed = preset.model_copy(update={"pose": preset.pose.model_copy(update={"photo_share": 0.9})})
-    with pytest.raises(TrainingInputError, match="other pose settings"):
-        Trainer(changed, Role.POSE, sources, TrainingOptions(tmp_path))
+@pytest.mark.parametrize(
+    ("before", "after", "named"),
+    [
+        ("pose.photo_share = 0.4", "pose.photo_share = 0.9", "pose.photo_share was 0.4, and is now 0.9"),
+        ("pose.photo_share = 0.4", "pose.photo_share = 0.25", "pose.photo_share"),  # back to the built-in value
+        ("pose.photo_share = 0.4", "", "pose.photo_share"),
+        ("", "pose.schedule.batch = 3", "pose.schedule.batch"),
+        ("", "without = ['noise']", "without"),
+    ],
+)
+def test_an_edited_preset_is_named_when_its_run_resumes(sources, tmp_path, before, after, named):
+    def trainer(text):
+        (tmp_path / "mine.toml").write_text(f'extends = "airpose-s"\n{text}')
+        preset = load_preset(str(tmp_path / "mine.toml"))
+        return Trainer(preset, Role.POSE, sources, TrainingOptions(tmp_path, start_from=Path("shipped")))
+
+    trainer(before).save()
+    trainer(f"{before}\ndetector.width = 8")  # the other network's settings are not this one's
+    with pytest.raises(TrainingInputError, match=named):
+        trainer(after)
 
 
-def test_a_run_of_release_0_1_resumes_under_the_built_in_presets_name(sources, tmp_path):
-    today = load_preset("airpose-s")
-    pose = today.pose.model_copy(update={"surface_head": False, "pooled_orientation": False, "photo_share": 0.2})
-    Trainer(
-        today.model_copy(update={"pose": pose}),
-        Role.POSE,
-        sources,
-        TrainingOptions(tmp_path, start_from=Path("shipped")),
-    ).save()
-    tensors, stored = read_weights(tmp_path, Role.POSE)
-    metadata = {"format_version": "1", "preset": stored.model_dump_json(exclude_defaults=True)}  # as it lacked them
-    save_file({name: tensor.clone() for name, tensor in tensors.items()}, tmp_path / "pose.safetensors", metadata)
-    resumed = Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path))
-    assert resumed.learner.pose.settings == pose
-    assert torch.equal(resumed.learner.pose.present.weight, tensors["present.weight"])
-
-
-def test_a_run_resumes_when_a_release_changes_the_preset_that_its_own_extends(sources, tmp_path):
-    today = load_preset("airpose-s").changed({"name": "mine", "pose": {"photo_share": 0.4}})
-    earlier = today.changed({"pose": {"fusion": ["colour", "heatmaps", "fused-image"], "recentrings": 0}})
+@pytest.mark.parametrize("changes", [{}, {"name": "mine", "pose": {"photo_share": 0.4}}])
+def test_a_run_keeps_its_settings_when_a_release_changes_the_built_in_preset(sources, tmp_path, changes):
+    today = load_preset("airpose-s").changed(changes)
+    earlier = today.model_copy(update={"pose": today.pose.model_copy(update={"recentrings": 0, "empty_share": 0.3})})
     Trainer(earlier, Role.POSE, sources, TrainingOptions(tmp_path, start_from=Path("shipped"))).save()
     assert Trainer(today, Role.POSE, sources, TrainingOptions(tmp_path)).learner.pose.settings == earlier.pose
+
+
+def test_a_run_goes_on_from_the_step_of_its_saved_weights(preset, sources, tmp_path):
+    Trainer(preset, Role.DETECTOR, sources, TrainingOptions(tmp_path / "lost", steps=2)).run(QUIET)
+    options = TrainingOptions(tmp_path / "new", steps=4, start_from=tmp_path / "lost", keep_step=True)
+    assert Trainer(preset, Role.DETECTOR, sources, options).progress == 0.5
+
+
+def test_a_run_does_not_overwrite_the_weights_that_it_starts_from(tmp_path):
+    shutil.copytree(weights.SHIPPED, tmp_path / "mine")
+    assert "overwrite" in airpose("train", "--from", tmp_path / "mine", "--out", tmp_path / "mine", check=False).stderr
+
+
+@pytest.mark.parametrize("role", Role)
+def test_worker_processes_draw_the_batches_that_this_one_would(preset, sources, tmp_path, role):
+    own, by_worker = (
+        next(Trainer(preset, role, sources, TrainingOptions(tmp_path, workers=workers)).batches()) for workers in (0, 1)
+    )
+    torch.testing.assert_close(by_worker, own)
 
 
 def test_a_fusion_source_that_is_added_and_dropped_again_changes_no_result(sources, tmp_path):
@@ -158,7 +177,7 @@ def test_the_command_trains_with_no_data_and_validates_on_given_photos(preset_fi
         "shipped",
     )
     assert json.loads((tmp_path / "run/pose.log.jsonl").read_text())["val"]["pckh"] > 40
-    assert json.loads((tmp_path / "run/detector.log.jsonl").read_text())["val"]["best_peak_hits"] > 0
+    assert json.loads((tmp_path / "run/detector.log.jsonl").read_text())["val"]["proposed_aircraft"] > 0
 
 
 def test_a_typo_in_a_preset_is_named(preset_file, tmp_path):

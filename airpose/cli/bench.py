@@ -13,7 +13,7 @@ from typer import Option
 from airpose import Estimator
 from airpose.cli.parameters import Backend, DetectorScale, Model, Threads
 from airpose.cli.progress import progress_bar
-from airpose.imaging.images import read_encoded
+from airpose.imaging.sources import read_encoded
 
 _Size = StrEnum("_Size", {"SMALL": "640", "HD": "1080p", "LARGE": "24mp"})
 _Interface = StrEnum("_Interface", ["python", "cli", "http", "websocket"])
@@ -31,7 +31,7 @@ def bench(
     model: Model = None,
     backend: Backend = "auto",
     threads: Threads = None,
-    detector_scale: DetectorScale = 1,
+    detector_scale: DetectorScale = None,
 ) -> None:
     """Time each stage and each interface on this host."""
     from airpose.benchmark.interfaces import INTERFACES
@@ -39,7 +39,7 @@ def bench(
     from airpose.benchmark.stages import time_stages
 
     estimator = Estimator(model, backend, threads, detector_scale)
-    same = {"model": model and model.resolve(), "backend": estimator.info.backend, "threads": threads}
+    same = {"model": estimator.bundle.folder.resolve(), "backend": estimator.info.backend, "threads": threads}
     scenes = {path.name: read_encoded(path) for path in photo or []} or {
         f"{name} x{count}": scene(estimator.bundle, SIZES[name], count)
         for name, count in product(size or _Size, aircraft or (1, 10))

@@ -11,6 +11,7 @@ from typer import Argument, BadParameter, Option
 from airpose import Estimator
 from airpose.cli.parameters import Backend, DetectorScale, Model, Threads
 from airpose.cli.progress import progress_bar
+from airpose.system.files import check_is_no_input, replacing
 
 
 def evaluate(
@@ -28,7 +29,7 @@ def evaluate(
     model: Model = None,
     backend: Backend = "auto",
     threads: Threads = None,
-    detector_scale: DetectorScale = 1,
+    detector_scale: DetectorScale = None,
 ) -> None:
     """Score the model, or a file of results, against labels."""
     from airpose_models.data.formats import read_photos
@@ -41,6 +42,13 @@ def evaluate(
         raise BadParameter(f"{labels} has no images" + (f" in the split {split!r}" if split else ""))
     if results and (true_boxes or mirror):
         raise BadParameter("--true-boxes and --mirror run the model, so they take no results file")
+    label_files = labels.rglob("*") if labels.is_dir() else [labels]
+    inputs = (
+        [results, *(file for file in label_files if file.suffix.lower() != ".html"), *(image.path for image in images)]
+        if report
+        else []
+    )
+    check_is_no_input(report, inputs)
     estimator = None if results else Estimator(model, backend, threads, detector_scale)
     with progress_bar() as display:
         if results:
@@ -53,7 +61,8 @@ def evaluate(
                 own["mirror_within_15"] = mirror_agreement(estimator, image, aircraft)
     figures = summarise(measures)
     if report:
-        report.write_text(report_page(f"AirPose on {labels}", figures, images, found), "utf-8", "replace")
+        with replacing(report) as partial:
+            partial.write_text(report_page(f"AirPose on {labels}", figures, images, found), "utf-8", "replace")
     if as_json:
         values = {name: round(figure.value, 3) for name, figure in figures.items()}
         intervals = {name: [round(figure.low, 3), round(figure.high, 3)] for name, figure in figures.items()}

@@ -21,7 +21,7 @@ from airpose.errors import InvalidRequestError
 from airpose.imaging.drawing import draw_result
 from airpose.imaging.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
-from airpose.system.files import replacing
+from airpose.system.files import check_is_no_input, replacing
 
 _DRAWN_SUFFIX = ".airpose.jpg"
 
@@ -44,18 +44,19 @@ def predict(
     model: Model = None,
     backend: Backend = "auto",
     threads: Threads = None,
-    detector_scale: DetectorScale = 1,
+    detector_scale: DetectorScale = None,
 ) -> None:
     """Find the aircraft in images. A bad file costs only itself, and the exit status is then 1."""
     shared = parameters.options(min_score, hfov_deg, camera_heading_deg, camera_pitch_deg, camera_roll_deg)
     if coco and (coco.suffix.lower() != ".json" or not coco.parent.is_dir()):
         raise BadParameter("name a .json file to write, in a folder that exists", param_hint="--coco")
     files = [file for path in paths for file in _expand(path)]
+    check_is_no_input(coco, [boxes, *map(Path, files)])
     given = _read_boxes(boxes, files) if boxes else {}
 
     def options_for(file: str) -> Options | AirPoseError:
         try:
-            return Options.checked(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
+            return Options(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
         except AirPoseError as error:
             return error
 
@@ -63,7 +64,8 @@ def predict(
     good = [(file, options) for file, options in checked if isinstance(options, Options)]
     estimator = Estimator(model, backend, threads, detector_scale)
     outcomes = estimator.predict_each([file for file, _ in good], [options for _, options in good])
-    table, drawn, failed = _table(with_heading=camera_heading_deg is not None), set[Path](), False
+    table, failed = _table(with_heading=camera_heading_deg is not None), False
+    drawn = {Path(file).resolve() for file in files if draw}  # so that no drawing takes the name of an input
     results: dict[str, Result] = {}
     with progress_bar(hidden=as_json and sys.stdout.isatty()) as display:
         for file, options in display.track(checked):
@@ -132,13 +134,13 @@ def _unused_name(folder: Path, file: str, taken: set[Path]) -> Path:
     """Never an input's name, and distinct for inputs that share a stem."""
     folder.mkdir(parents=True, exist_ok=True)
     stems = (Path(file).stem + (f"-{number}" if number > 1 else "") for number in count(1))
-    unused = next(path for stem in stems if (path := folder / f"{stem}{_DRAWN_SUFFIX}") not in taken)
-    taken.add(unused)
+    unused = next(path for stem in stems if (path := folder / f"{stem}{_DRAWN_SUFFIX}").resolve() not in taken)
+    taken.add(unused.resolve())
     return unused
 
 
 def _table(with_heading: bool) -> Table:
-    numbers = ["score", "box", "size", "yaw", "pitch", "roll", "±"] + ["heading"] * with_heading
+    numbers = ["score", "box", "size", "yaw", "pitch", "roll", "±"] + (["heading"] if with_heading else [])
     columns = [Column(name, justify="right", no_wrap=True) for name in numbers]
     return Table(Column("file", overflow="fold"), *columns, box=None, pad_edge=False)
 

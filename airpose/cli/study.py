@@ -7,6 +7,7 @@ from typer import Argument, BadParameter, Option
 
 from airpose.cli.parameters import Backgrounds, Device, Meshes, Photos
 from airpose.cli.progress import progress_bar
+from airpose.system.files import check_is_no_input
 
 
 def study(
@@ -39,6 +40,8 @@ def study(
     if skip_family and not meshes:
         raise BadParameter("families need --meshes", param_hint="--skip-family")
     studies, base = choose_studies(names, skip_variant or []), load_preset(preset)
+    for name in studies:
+        check_is_no_input(out / f"{name}.json", data or [])
     budget = steps or base.pose.schedule.steps, seeds, test_renders, choose_device(device)
     setup = Setup(out, base, *budget, meshes, skip_family or [], backgrounds or [], data or [])
     with progress_bar() as display:

@@ -6,17 +6,19 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from airpose import Estimator, bundle
 from airpose.attitude.uncertainty import FROM_KEYPOINTS_ALONE, Calibration
 from airpose.backends.self_check import differences
 from airpose.errors import ModelError, TrainingInputError
 from airpose.geometry import crops
-from airpose.imaging.images import load_image, size_of
+from airpose.geometry.crops import size_of
+from airpose.imaging.images import load_image
 from airpose_export.calibration import calibrate
 from airpose_export.graphs import export_graph, run_eagerly
 from airpose_models.data.labels import LabelledImage
-from airpose_models.weights import Role, load_network, weights_path
+from airpose_models.weights import Network, Role, load_network, read_weights, weights_path
 
 _REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
 
@@ -37,7 +39,10 @@ def export_bundle(
         version="",
         detector_input=detector_preset.detector.input_size,
         pose_input=preset.pose.crop_size,
-        judges_boxes=preset.pose.architecture == "compact",
+        # With a floor under its verdict, the pose network alone could not tell that a followed aircraft has gone.
+        judges_boxes=preset.pose.architecture == "compact" and not detector_preset.detector.least_verdict,
+        large_frame_scale=detector_preset.detector.large_frame_scale,
+        least_verdict=detector_preset.detector.least_verdict,
     )
     examples = _example_inputs(manifest)
     expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)
@@ -50,7 +55,7 @@ def export_bundle(
         np.savez(staging / bundle.SHAPES, allow_pickle=False, **shapes)
         reference = {name: values[:1] for name, values in (examples | expected).items()}
         np.savez_compressed(staging / bundle.REFERENCE, allow_pickle=False, **reference)
-        _write_manifest(staging, manifest, Calibration() if "bin_weights" in expected else FROM_KEYPOINTS_ALONE)
+        _write_manifest(staging, manifest, _default_calibration(pose, "bin_weights" in expected))
 
         estimator = Estimator(staging, "onnxruntime-cpu")  # checks a batch of one
         found = estimator.backend.detect(examples["images"])
@@ -62,13 +67,20 @@ def export_bundle(
     return bundle.Bundle.open(out)
 
 
+def _default_calibration(pose: Network, has_bins: bool) -> Calibration:
+    """The shipped pose network keeps its own, behind whatever detector."""
+    own, shipped = pose.state_dict(), read_weights(Path("shipped"), Role.POSE)[0]
+    if own.keys() == shipped.keys() and all(torch.equal(own[name], shipped[name]) for name in own):
+        return bundle.Bundle.open().manifest.calibration
+    return Calibration() if has_bins else FROM_KEYPOINTS_ALONE
+
+
 def _write_manifest(folder: Path, manifest: bundle.Manifest, calibration: Calibration) -> None:
     """The version is a digest of everything that shapes a result."""
     digest = hashlib.sha256(calibration.model_dump_json().encode())
     for name in (bundle.DETECTOR, bundle.POSE, bundle.SHAPES):
         digest.update((folder / name).read_bytes())
-    final = manifest.model_copy(update={"version": digest.hexdigest()[:7], "calibration": calibration})
-    (folder / bundle.MANIFEST).write_text(final.model_dump_json(indent=2) + "\n")
+    manifest.model_copy(update={"version": digest.hexdigest()[:7], "calibration": calibration}).write(folder)
 
 
 def _example_inputs(manifest: bundle.Manifest) -> dict[str, np.ndarray]:

@@ -21,7 +21,8 @@ def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: 
     for image in images:
         for label in image.aircraft:
             if label.attitude is not None:
-                pose = estimator.find_poses([estimator.prepare(image.path, Options.checked(boxes=[label.box]))])[0]
+                _, poses = estimator.run_steps([estimator.prepare(image.path, Options(boxes=[label.box]))])
+                pose = poses[0]
                 signs.append(pose.doubts)
                 errors.append(math.degrees(rotations.angle_between(pose.attitude, label.attitude)))
     if len(errors) < _MIN_AIRCRAFT:

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from airpose.backends.interface import Outputs
+from airpose_models.networks.detr import Detr
 from airpose_models.networks.pose import PoseNetwork
 from airpose_models.weights import Network
 
@@ -31,7 +32,7 @@ def run_eagerly(network: Network, inputs: dict[str, np.ndarray]) -> Outputs:
 def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) -> None:
     """`examples` need a batch of at least 2, or the exporter would fix the batch at 1."""
     axes = {0: torch.export.Dim("batch")}
-    if not isinstance(network, PoseNetwork):
+    if not isinstance(network, PoseNetwork | Detr):
         axes |= {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     program = torch.onnx.export(
         _Inference(network).eval(),

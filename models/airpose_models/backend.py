@@ -11,7 +11,6 @@ from torch.nn.utils import fuse_conv_bn_weights
 
 from airpose import bundle as bundles
 from airpose.backends import replay
-from airpose.geometry.crops import Size
 from airpose_models.weights import Network, Role, load_network
 
 _WARM_UP_RUNS = 3  # cuDNN and the allocator must have settled before a capture
@@ -40,12 +39,13 @@ def _to_own_type(layer: Any, inputs: tuple[Tensor, ...]) -> Tensor:
 class PyTorchBackend(replay.ReplayBackend):
     name = "pytorch-cuda"
 
-    def __init__(self, bundle: bundles.Bundle, threads: int, detector_sizes: Sequence[Size]) -> None:
+    def __init__(self, bundle: bundles.Bundle, threads: int) -> None:
         roles = {bundles.DETECTOR: Role.DETECTOR, bundles.POSE: Role.POSE}
         self._networks = {file: load_halved(bundle, role).cuda() for file, role in roles.items()}
         torch.cuda.synchronize()  # the lanes' streams do not wait for the one that uploaded the weights
-        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, benchmark=True):
-            super().__init__(replay.networks_of(bundle.manifest, detector_sizes))
+        # TF32 has only the precision of FP16, and what is left in FP32 needs more. The recordings keep the choice.
+        with torch.no_grad(), torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=False):
+            super().__init__(replay.networks_of(bundle.manifest))
 
     def _record_lane(self, networks: Sequence[replay.Network]) -> replay.Lane:
         # A lane runs one thing at a time, and results leave the device at once, so its graphs can share their memory.

@@ -3,22 +3,15 @@
 import json
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    NonNegativeFloat,
-    NonNegativeInt,
-    PositiveFloat,
-    PositiveInt,
     ValidationError,
     model_validator,
 )
 
 from airpose.errors import TrainingInputError, describe_invalid
-from airpose.keypoints import KEYPOINTS
+from airpose_models.network_settings import DetectorSettings, PoseSettings, Section
 from airpose_models.rendering.randomisation import ALL_ON, Randomisation, Switches
 
 PRESETS = Path(__file__).parent / "presets"
@@ -26,117 +19,19 @@ DEFAULT_PRESET = "airpose-s"
 _FINE_TUNING_STEPS = 500
 _FINE_TUNING_RATE = 1.5e-4
 
-_Side = Annotated[int, Field(gt=0, multiple_of=32)]  # the trunks' coarsest stride
-_Width = Annotated[int, Field(gt=0, multiple_of=8)]
-_Share = Annotated[float, Field(ge=0, le=1)]
 
-
-class _Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class TrunkSettings(_Section):
+class Preset(Section):
     name: str
-    pretrained: bool = True
-    frozen: tuple[str, ...] = ()
-    frozen_norms: bool = False
-
-
-class Schedule(_Section):
-    steps: PositiveInt
-    batch: Annotated[int, Field(ge=2)]  # batch norm needs company
-    optimiser: Literal["muon", "sgd", "adam"] = "muon"
-    trunk_rate: PositiveFloat
-    head_rate: PositiveFloat
-    weight_decay: _Share = 0.03
-    max_gradient_norm: PositiveFloat = 10.0
-    warmup_share: _Share = 0.02
-    decay_share: _Share = 0.7
-    rate_drops: tuple[_Share, ...] = ()  # the shares of the budget at which the rate is divided by 10
-    photos_from: _Share = 0  # before this share of the budget, only renders are drawn
-    attention_from: _Share = 0  # before this share, the category attention is not trained
-    validate_every: PositiveInt = 250
-    averaged_steps: PositiveInt = 1  # the weights that are saved are a moving average over about this many steps
-    bfloat16: bool = False  # where the device has it
-    pool: PositiveInt | None = None  # draw this many samples once, and reuse them
-
-
-class GuideSettings(_Section):
-    name: str
-    input_size: tuple[PositiveInt, PositiveInt]
-    blocks: PositiveInt
-    tuned_blocks: NonNegativeInt = 0
-    trunk_dropout: _Share = 0.5
-
-
-class LossWeights(_Section):
-    points: NonNegativeFloat = 1.0
-    early_stages: NonNegativeFloat = 0.4  # of the last stage's weight
-    size: NonNegativeFloat = 0.5
-    attitude: NonNegativeFloat = 0.5
-
-
-class NetworkSettings(_Section):
-    input_size: tuple[_Side, _Side]
-    width: _Width
-    trunk: TrunkSettings
-    schedule: Schedule
-    photo_share: _Share
-
-
-class DetectorSettings(NetworkSettings):
-    architecture: Literal["pyramid", "centres", "regions"] = "centres"
-    cut_out_share: _Share = 0
-    blended_boxes: bool = False
-
-
-class PoseSettings(NetworkSettings):
-    architecture: Literal["compact", "regions", "caldn"] = "compact"
-    keypoints: Annotated[tuple[str, ...], Field(min_length=4)] = KEYPOINTS
-    context_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
-    context_layers: NonNegativeInt = 2
-    hourglass_stages: PositiveInt = 1
-    landmark_trunk: str = "hrnet_w32"
-    category_attention: bool = False
-    category_concatenation: bool = False
-    category_supervision: bool = True
-    true_category: bool = False
-    fusion: Annotated[tuple[Literal["colour", "heatmaps", "fused-image"], ...], Field(min_length=1)] = ("colour",)
-    fusion_width: _Width | None = None  # of the colour feature; by default `width`
-    orientation: Literal["fourier", "free", "regression"] = "fourier"
-    soft_bins: bool = True
-    heatmap_loss: Literal["cross-entropy", "l2", "mse"]
-    recentrings: NonNegativeInt = 0
-    loss_weights: LossWeights = LossWeights()
-    empty_share: _Share = 0
-    surface_head: bool = False
-    pooled_orientation: bool = False
-    guide: GuideSettings | None = None
-
-    @model_validator(mode="after")
-    def _check(self) -> Self:
-        if unknown := [name for name in self.keypoints if name not in KEYPOINTS or self.keypoints.count(name) > 1]:
-            raise ValueError(f"the keypoint {unknown[0]!r} is unknown or repeated; choose from {', '.join(KEYPOINTS)}")
-        if self.guide and self.architecture != "compact":
-            raise ValueError("only the compact architecture takes a guide")
-        return self
-
-    @property
-    def crop_size(self) -> tuple[int, int]:
-        """What the network takes. With a guide that is twice the trunk's `input_size`, for the guide's finer view."""
-        zoom = 2 if self.guide else 1
-        return zoom * self.input_size[0], zoom * self.input_size[1]
-
-
-class Preset(_Section):
-    name: str
+    """The model's name in results."""
+    extends: str | None = None
+    """A built-in preset, from which this one takes every setting that it does not name."""
     detector: DetectorSettings | None = None  # without one, a run takes the shipped detector
     pose: PoseSettings
     without: tuple[Randomisation, ...] = ()
-    only_sets: tuple[str, ...] | None = None  # the names of the only folders of photos that it may train on
-    # These two record where a user's preset came from, so that a resumed run can tell an edit from a new release.
-    extends: str | None = None
-    stated: tuple[str, ...] = ()
+    """[Randomisations](data.md#randomisations) to leave out. Sprites from `--sprites` keep their light and paint."""
+    only_sets: tuple[str, ...] | None = None
+    """The only folders of photos that it may train on, by name. It then learns only from models of its own name."""
+    stated: tuple[str, ...] = ()  # what a user's file names, so that a resumed run can tell an edit from a new release
 
     @model_validator(mode="before")
     @classmethod
@@ -158,7 +53,12 @@ class Preset(_Section):
 
     def for_fine_tuning(self) -> "Preset":
         """Short and gentle, so that the networks keep what they know."""
-        rates = {"trunk_rate": _FINE_TUNING_RATE, "head_rate": 2 * _FINE_TUNING_RATE, "weight_decay": 0}
+        rates = {
+            "trunk_rate": _FINE_TUNING_RATE,
+            "head_rate": 2 * _FINE_TUNING_RATE,
+            "weight_decay": 0,
+            "kept_share": 0.5,
+        }
         shape = {
             "warmup_share": 0.05,
             "decay_share": 0.8,
@@ -181,7 +81,7 @@ class Preset(_Section):
         others = tuple(f"{name}." for name in ("detector", "pose") if name != section and not self.shares_trunk)
         return [
             f"{name} was {json.dumps(then.get(name))}, and is now {json.dumps(now.get(name))}"
-            for name in dict.fromkeys(["name", *["extends"] * bool(stored.extends), *self.stated, *stored.stated])
+            for name in dict.fromkeys(["name", *(["extends"] if stored.extends else []), *self.stated, *stored.stated])
             if now.get(name) != then.get(name) and not name.startswith(others)
         ]
 

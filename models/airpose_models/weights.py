@@ -14,6 +14,7 @@ from airpose.system.files import replacing
 from airpose_models.networks.caldn import Caldn
 from airpose_models.networks.compact import CompactPose
 from airpose_models.networks.detector import Detector
+from airpose_models.networks.detr import Detr
 from airpose_models.networks.pose import PoseNetwork
 from airpose_models.networks.pyramid_detector import PyramidDetector
 from airpose_models.networks.region_detector import RegionDetector
@@ -22,8 +23,15 @@ from airpose_models.preset import Preset
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
+# What weights that were saved without these settings had in their place.
+_BEFORE_THEY_WERE_SETTINGS: dict[str, dict[str, object]] = {
+    "detector": {"blended_boxes": False},
+    "pose": {"recentrings": 0},
+}
 
-Network = PyramidDetector | Detector | RegionDetector | PoseNetwork
+AnyDetector = PyramidDetector | Detector | RegionDetector | Detr
+Network = AnyDetector | PoseNetwork
+Trainable = PyramidDetector | Detector | RegionDetector | PoseNetwork
 
 
 class Role(StrEnum):
@@ -38,7 +46,12 @@ def build_network(preset: Preset, role: Role, download: bool = False) -> Network
         return kinds[preset.pose.architecture](preset.pose, download)
     if preset.detector is None:
         raise TrainingInputError(f"{preset.name} has no detector of its own")
-    detectors = {"pyramid": PyramidDetector, "centres": Detector, "regions": RegionDetector}
+    detectors: dict[str, type[AnyDetector]] = {
+        "pyramid": PyramidDetector,
+        "centres": Detector,
+        "regions": RegionDetector,
+        "detr": Detr,
+    }
     return detectors[preset.detector.architecture](preset.detector, download)
 
 
@@ -78,7 +91,10 @@ def _read_metadata(run: Path, role: Role) -> dict[str, str]:
 
 
 def read_preset(run: Path, role: Role) -> Preset:
-    return Preset.model_validate_json(_read_metadata(run, role)["preset"])
+    stored = json.loads(_read_metadata(run, role)["preset"])
+    for section, settings in _BEFORE_THEY_WERE_SETTINGS.items():
+        stored[section] = stored.get(section) and settings | stored[section]
+    return Preset.model_validate(stored)
 
 
 def read_spent(run: Path, role: Role) -> Spent:

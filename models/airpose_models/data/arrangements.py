@@ -63,7 +63,7 @@ class Arranger:
             self._paste(sprite, own_turn, side * rng.uniform(0.9, 1.1), place, anywhere=side > 16)
 
     def apron(self) -> None:
-        """Upright aircraft on a ground plane: the lower in the picture, the nearer and larger. They hide one another."""
+        """Upright aircraft on a ground plane: the lower in the picture, the nearer and larger."""
         rng, (width, height) = self._rng, self._extent
         horizon, nearest = height * rng.uniform(0.1, 0.65), width * log_uniform(rng, 0.2, 0.9)
         sprite = self._upright_aircraft()

@@ -39,7 +39,7 @@ def _cut_out(path: Path, corners: tuple[float, ...]) -> Sprite | None:
     if (box[:2] < 2).any() or (box[2:] > np.subtract(photo.shape[1::-1], 2)).any():
         return None  # probably cut by the frame
     window = boxes.clipped(box + _MARGIN * boxes.long_side(box) * np.array([-1, -1, 1, 1]), photo.shape[1::-1])
-    patch_from_photo = crops.scaling(min(1.0, _SIDE / boxes.long_side(box)), window[:2].round())
+    patch_from_photo = crops.scaling(min(1.0, _SIDE / float(boxes.long_side(box))), window[:2].round())
     width, height = (crops.apply(patch_from_photo, window[2:]) - 1).astype(int).tolist()
     patch, box = crops.warp(photo, patch_from_photo, (width, height)), crops.apply_to_box(patch_from_photo, box)
     sky, roughness = _smooth_sky(patch, box)

@@ -12,7 +12,7 @@ from airpose_models.data.labels import LabelledImage
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Pools, Sample, Sources
-from airpose_models.preset import DetectorSettings
+from airpose_models.network_settings import DetectorSettings
 from airpose_models.rendering import compositing
 from airpose_models.rendering.randomisation import log_uniform
 
@@ -102,7 +102,7 @@ class DetectorSamples:
         scale = np.sqrt((room / extent).prod()) * np.exp(rng.normal(0, 0.08, 2))
         side = boxes.long_side(focus) * scale.mean()
         if side < 0.3 * room.max():
-            scale *= max(log_uniform(rng, 1, 2.2), _SMALLEST_IN_PHOTO / side * (tile is not self._frame))
+            scale *= max(log_uniform(rng, 1, 2.2), 1 if tile is self._frame else _SMALLEST_IN_PHOTO / side)
         elif (choice := rng.random()) < 0.25 and image.aircraft:
             scale *= log_uniform(rng, min(max(_SMALLEST_IN_PHOTO / side, 0.2), 1), 1)
         elif choice < 0.45:

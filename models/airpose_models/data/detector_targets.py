@@ -8,8 +8,8 @@ from airpose.geometry import boxes
 from airpose_models.data.labels import AircraftLabel
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Sample
+from airpose_models.network_settings import DetectorSettings
 from airpose_models.networks.detector import STRIDE
-from airpose_models.preset import DetectorSettings
 
 MAX_AIRCRAFT = 64  # in one sample; the rest count as difficult
 _LOOSE_BOX_WEIGHT = 0.2

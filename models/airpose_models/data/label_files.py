@@ -95,11 +95,17 @@ def read_labels(path: Path) -> list[LabelledImage]:
     """Read a labels file, or the `labels.json` of a folder."""
     path = path / LABELS_NAME if path.is_dir() else path
     try:
-        records = TypeAdapter(list[_ImageRecord]).validate_python(json.loads(path.read_bytes()))
-    except ValidationError as error:
-        raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
+        return labels_in(json.loads(path.read_bytes()), path)
     except (OSError, ValueError) as error:
         raise TrainingInputError(f"{path}: {error}") from error
+
+
+def labels_in(content: Any, path: Path) -> list[LabelledImage]:
+    """From the parsed JSON of the labels file at `path`."""
+    try:
+        records = TypeAdapter(list[_ImageRecord]).validate_python(content)
+    except ValidationError as error:
+        raise TrainingInputError(f"{path}: {describe_invalid(error.errors())}") from error
     return [
         LabelledImage(path.parent / record.file, tuple(record.labels()), record.split, record.box_xyxy is not None)
         for record in records

@@ -91,6 +91,7 @@ class LabelledImage:
     aircraft: tuple[AircraftLabel, ...]
     split: str | None = None
     single: bool = False  # only the main aircraft is labelled, so other finds are not mistakes
+    size: crops.Size | None = field(default=None, compare=False)  # of the upright image, if its reader has decoded it
 
     def without_difficult(self) -> "LabelledImage":
         return replace(self, aircraft=tuple(label for label in self.aircraft if not label.difficult))

@@ -13,16 +13,18 @@ from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.evaluation.scoring import apck_radius
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
-from airpose_models.preset import PoseSettings
 from airpose_models.rendering import compositing, decoys, surfaces
 from airpose_models.rendering.randomisation import Randomisation, log_uniform
 from airpose_models.rendering.sprites import Sprite
 
 _HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
-_BOXED_RARITY = 10
+_BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
+_FAR_SCALES = (0.09, 0.7)  # of the crop: an aircraft of 13 to 100 px
+_OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
 
 
@@ -59,10 +61,11 @@ class PoseSamples:
                 return self._photo(self._lookalikes.draw(rng), rng, is_aircraft=False)
             return self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
-        boxed = rng.random() < 0.12 and self._settings.empty_share > 0
+        boxed = rng.random() < self._settings.boxed_share and self._settings.empty_share > 0
         photos = self._boxed_photos if boxed else self._posed_photos
         if photos and rng.random() < self._settings.photo_share:
-            return self._photo(photos.draw(rng), rng) | {"rarity": np.array(_BOXED_RARITY if boxed else 1, np.float32)}
+            sample = self._photo(photos.draw(rng), rng, cut=boxed and rng.random() < 0.25)
+            return sample | _as_floats({"rarity": _BOXED_WEIGHT / self._settings.boxed_share if boxed else 1})
         return self._pasted(rng)
 
     def validation(self, images: Iterable[LabelledImage]) -> list[Sample]:
@@ -93,16 +96,25 @@ class PoseSamples:
         surface = surfaces.places_and_coverage(cells, mirrored=np.linalg.det(transform) < 0)
         return _as_floats({"surface": surface, "has_surface": mapped, "has_coverage": True})
 
-    def _photo(self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True) -> Sample:
+    def _photo(
+        self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True, cut: bool = False
+    ) -> Sample:
+        """With `cut`, an imagined edge of the photo takes up to half of the aircraft."""
         original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
         angle = _random_angle(rng, level_share=0.5, any_share=0.06 if is_aircraft else 0.4)
         similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         label = original.moved(similarity, original.rough_outline())
         label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
+        frame = _ENDLESS_FRAME.copy()
+        if cut:
+            edge, extent = rng.choice([0, 2]), boxes.extent(label.box)
+            frame[edge] = label.box[edge] - _OUTWARD[edge] * extent[0] * rng.uniform(0.1, 0.5)
+            label = replace(label, box=label.box.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2)), loose=True)
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
+        crop = _padded(crop, crops.apply_to_box(transform, frame))
         beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
-        crop = self._degraded(compositing.recoloured(crop, rng), transform, rng, coarse_share=0.15)
+        crop = self._degraded(compositing.recoloured(crop, rng), transform, rng)
         crop[beyond_photo > 0] = crops.PADDING[0]
         return self._sample(crop, transform, label if is_aircraft else None)
 
@@ -122,7 +134,8 @@ class PoseSamples:
 
         crop = self._sources.backdrop(rng, self._size)
         if rng.random() < 0.15:  # a neighbour, further away
-            shift = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2) * (label.box[2:] - label.box[:2])
+            shares: np.ndarray = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2)
+            shift = shares * (label.box[2:] - label.box[:2])
             other = self._sources.sprite(rng)
             centre = boxes.centre(label.box)
             placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
@@ -132,7 +145,7 @@ class PoseSamples:
         compositing.paste(crop, sprite.pixels, transform @ similarity, rng, self._switches)
         if rng.random() < 0.12:
             label = self._occlude(crop, transform, label, rng)
-        crop = self._degraded(crop, transform, rng, coarse_share=0.22)
+        crop = self._degraded(crop, transform, rng)
         frame = crops.apply_to_box(transform, frame)
         return self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
@@ -142,9 +155,8 @@ class PoseSamples:
         self, crop: np.ndarray, transform: np.ndarray, label: AircraftLabel, rng: np.random.Generator
     ) -> AircraftLabel:
         """Put a mast or a vehicle in front of the aircraft, in place."""
-        size = np.maximum(
-            np.multiply(self._size, [log_uniform(rng, 0.015, 0.2), log_uniform(rng, 0.15, 0.6)]), 1
-        ).astype(int)
+        shares = np.array([log_uniform(rng, 0.015, 0.2), log_uniform(rng, 0.15, 0.6)])
+        size: np.ndarray = np.maximum(shares * self._size, 1).astype(int)
         left, top = rng.integers(np.subtract(self._size, size))
         crop[top : top + size[1], left : left + size[0]] = self._sources.backdrops.draw(rng, tuple(size))
         covered = _inside(crops.apply(transform, label.points), np.array([left, top, left + size[0], top + size[1]]))
@@ -160,14 +172,13 @@ class PoseSamples:
         transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))
         margin = crops.CROP_MARGIN / (1 + 2 * crops.CROP_MARGIN)
         frame = _random_frame(np.outer([margin, 1 - margin], self._size), rng)
-        return self._sample(_padded(self._degraded(scene, transform, rng, coarse_share=0.25), frame), transform, None)
+        return self._sample(_padded(self._degraded(scene, transform, rng), frame), transform, None)
 
-    def _degraded(
-        self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator, coarse_share: float
-    ) -> np.ndarray:
-        if rng.random() < coarse_share and Randomisation.CAMERA_DISTANCE in self._switches:
+    def _degraded(self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Aircraft and other things are shrunk alike, so that few pixels are a sign of neither."""
+        if rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches:
             scales = np.diag(transform)[:2]  # a far aircraft's few square pixels are stretched by the crop
-            crop = compositing.coarsen(crop, log_uniform(rng, 0.15, 1) * scales.min() / scales, rng)
+            crop = compositing.coarsen(crop, log_uniform(rng, *_FAR_SCALES) * scales.min() / scales, rng)
         return compositing.photograph(crop, rng, self._switches)
 
 
@@ -188,7 +199,8 @@ def _random_frame(outline: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     gaps = np.where(rng.random(4) < rng.choice([0, 0.6]), rng.uniform(0, 0.15, 4), 10.0)
     if rng.random() < 0.1:
         gaps[rng.integers(4)] = -rng.uniform(0, 0.35)
-    return box + gaps * np.tile(box[2:] - box[:2], 2) * [-1, -1, 1, 1]
+    extent = np.tile(box[2:] - box[:2], 2)
+    return box + gaps * extent * _OUTWARD
 
 
 def _padded(crop: np.ndarray, frame: np.ndarray, value: int = crops.PADDING[0]) -> np.ndarray:
@@ -201,8 +213,9 @@ def _jittered(box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The box as a detector or a user might give it."""
     extent = np.tile(box[2:] - box[:2], 2)
     extent = np.maximum(extent, extent.max() / 3)
-    slack = rng.uniform(0, 0.25, 4) * [-1, -1, 1, 1] if rng.random() < 0.1 else 0
-    return box + extent * (rng.normal(0, rng.uniform(0.01, 0.07), 4).clip(-0.14, 0.14) + slack)
+    slack = rng.uniform(0, 0.25, 4) * _OUTWARD if rng.random() < 0.1 else np.zeros(4)
+    jitter = rng.normal(0, rng.uniform(0.01, 0.07), 4).clip(-0.14, 0.14)
+    return box + extent * (jitter + slack)
 
 
 def _targets(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:

@@ -118,7 +118,9 @@ class Sources:
 
     def real_sprite(self, rng: np.random.Generator) -> Sprite | None:
         """An aircraft that was cut out of a photo. Few photos allow that, so this tries several, and may find none."""
-        tries = rng.integers(len(self._lone_aircraft), size=_CUT_OUT_TRIES) if self._lone_aircraft else []
+        if not self._lone_aircraft:
+            return None
+        tries = rng.integers(len(self._lone_aircraft), size=_CUT_OUT_TRIES).tolist()
         return next(filter(None, (cut_out(self._lone_aircraft[index]) for index in tries)), None)
 
     @cached_property

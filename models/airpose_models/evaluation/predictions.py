@@ -2,8 +2,10 @@
 
 import json
 import math
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PureWindowsPath
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,13 +17,14 @@ from airpose.results import Aircraft
 from airpose_models.data.labels import LabelledImage
 
 _MIRROR_TOLERANCE = math.radians(15)
+type _Parts = tuple[str, ...]
 
 
 def predict_labelled(
     estimator: Estimator, images: Sequence[LabelledImage], true_boxes: bool
 ) -> Iterator[list[Aircraft]]:
     given = [[label.box for label in image.aircraft] if true_boxes else None for image in images]
-    outcomes = estimator.predict_each([image.path for image in images], [Options.checked(boxes=own) for own in given])
+    outcomes = estimator.predict_each([image.path for image in images], [Options(boxes=own) for own in given])
     for image, outcome in zip(images, outcomes, strict=True):
         if isinstance(outcome, AirPoseError):
             raise TrainingInputError(f"{image.path}: {outcome}")
@@ -29,23 +32,47 @@ def predict_labelled(
 
 
 def read_results(path: Path, images: Sequence[LabelledImage]) -> list[list[Aircraft]]:
-    """Results are paired with images by file name. An image without one has had all its aircraft missed."""
-    by_name: dict[str, list[Aircraft]] = {}
+    """Each image takes the result whose path shares the longest ending with its own. Without one, it has no finds."""
+    by_path: dict[_Parts, list[Aircraft]] = {}
     adapter = TypeAdapter(list[Aircraft])
     for number, line in enumerate(path.read_bytes().splitlines(), 1):
         if not line.strip():
             continue
         try:
             record = json.loads(line)
-            name, aircraft = Path(record["file"]).name, adapter.validate_python(record.get("aircraft", []))
+            name, aircraft = PureWindowsPath(record["file"]).parts, adapter.validate_python(record.get("aircraft", []))
         except (ValueError, KeyError, TypeError) as error:
             cause = describe_invalid(error.errors()) if isinstance(error, ValidationError) else repr(error)
             raise TrainingInputError(
                 f"{path}, line {number}, is no result of `airpose predict --json`: {cause}"
             ) from error
-        if by_name.setdefault(name, aircraft) != aircraft:
-            raise TrainingInputError(f"{path}, line {number}: a second, different result for a file named {name}")
-    return [by_name.get(image.path.name, []) for image in images]
+        if by_path.setdefault(name, aircraft) != aircraft:
+            raise TrainingInputError(f"{path}, line {number}: a second, different result for {record['file']}")
+    labelled = [Path(os.path.normpath(image.path.absolute())).parts for image in images]
+    results_ending, images_ending = _by_ending(by_path), _by_ending(labelled)
+    paired = []
+    for image, own in zip(images, labelled, strict=True):
+        nearest = _nearest(own, results_ending)
+        # A result that fits another image better is that one's.
+        rivals = {name: _nearest(name, images_ending) for name in nearest}
+        fitting = [name for name in nearest if own in rivals[name]]
+        if any(by_path[name] != by_path[fitting[0]] or len(rivals[name]) > 1 for name in fitting):
+            raise TrainingInputError(f"{path}: the paths do not say which result is that of {image.path}")
+        paired.append(by_path[fitting[0]] if fitting else [])
+    return paired
+
+
+def _by_ending(paths: Iterable[_Parts]) -> dict[_Parts, set[_Parts]]:
+    endings = defaultdict(set)
+    for parts in paths:
+        for start in range(len(parts)):
+            endings[parts[start:]].add(parts)
+    return endings
+
+
+def _nearest(parts: _Parts, endings: dict[_Parts, set[_Parts]]) -> set[_Parts]:
+    """The paths that share the longest ending with this one."""
+    return next((endings[parts[start:]] for start in range(len(parts)) if parts[start:] in endings), set())
 
 
 def mirror_agreement(estimator: Estimator, image: LabelledImage, found: Sequence[Aircraft]) -> list[float]:

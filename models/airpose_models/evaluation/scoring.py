@@ -2,9 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -130,7 +130,7 @@ def summarise(images: Sequence[Measures]) -> dict[str, Figure]:
     for name in sorted({name for measures in images for name, values in measures.items() if values}):
         groups = [measures[name] for measures in images if measures.get(name)]
         values, owners = np.concatenate(groups), np.repeat(np.arange(len(groups)), [len(group) for group in groups])
-        statistic = np.median if "median" in name else np.mean
+        statistic: Callable[[np.ndarray], Any] = np.median if "median" in name else np.mean
         rng, evenly = np.random.default_rng(0), np.full(len(groups), 1 / len(groups))
         resampled = [
             statistic(np.repeat(values, rng.multinomial(len(groups), evenly)[owners])) for _ in range(_RESAMPLES)

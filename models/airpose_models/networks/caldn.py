@@ -5,11 +5,11 @@ from typing import Any
 import timm
 from torch import Tensor, nn
 
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.category import CategoryAttention
 from airpose_models.networks.layers import conv, map_layer
 from airpose_models.networks.pose import Flags, PoseNetwork
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import PoseSettings
 
 
 class Caldn(PoseNetwork):

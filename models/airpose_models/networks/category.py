@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from airpose.keypoints import SIZE_CLASSES
-from airpose_models.preset import PoseSettings
+from airpose_models.network_settings import PoseSettings
 
 _CLASSES = len(SIZE_CLASSES)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.category import CategoryAttention
 from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
 from airpose_models.networks.guide import Guide
@@ -16,7 +17,6 @@ from airpose_models.networks.orientation import orientation_head
 from airpose_models.networks.pose import POINTS, PoseNetwork
 from airpose_models.networks.surface import SurfaceHead
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import PoseSettings
 
 
 class Context(nn.Module):

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
+from airpose_models.network_settings import DetectorSettings
 from airpose_models.networks.layers import Residual, conv, doubled, separable, weighted_mean
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import DetectorSettings
 
 STRIDE = 8
 MAX_CANDIDATES = 64

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from airpose.geometry.crops import Size
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.layers import conv, separable
-from airpose_models.preset import PoseSettings
 
 FUSED_WIDTH = 256
 _PEAK_GAIN = 4.0  # lifts the peak of a sure heatmap to about 1

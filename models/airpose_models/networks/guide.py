@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from airpose_models.network_settings import GuideSettings
 from airpose_models.networks.layers import Residual, conv
-from airpose_models.preset import GuideSettings
 
 _WIDTH = 160
 _INITIAL_GAIN = 0.3  # so that a trained network is not upset when the guide is added to it

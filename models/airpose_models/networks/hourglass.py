@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 from torch.nn import functional
 
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.layers import Residual, conv, doubled, map_layer, separable
-from airpose_models.preset import PoseSettings
 
 
 class Hourglass(nn.Module):

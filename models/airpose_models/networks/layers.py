@@ -9,7 +9,7 @@ def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: in
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
     ]
-    return nn.Sequential(*layers, *[nn.ReLU(inplace=True)] * relu)
+    return nn.Sequential(*layers, nn.ReLU(inplace=True)) if relu else nn.Sequential(*layers)
 
 
 def separable(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Module:

@@ -8,8 +8,8 @@ from torch import Tensor, nn
 
 from airpose.attitude.bins import BINS_PER_AXIS, bin_centres, bin_quaternions
 from airpose.geometry import rotations
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.layers import weighted_mean
-from airpose_models.preset import PoseSettings
 
 HARMONICS = (6, 4, 6)  # of yaw, pitch and roll: 13 x 9 x 13 coefficients
 TARGET_SIGMA = 0.06  # radians of arccos|q . q_i|, which is half the rotation angle

@@ -10,11 +10,11 @@ from torch.nn import functional
 from airpose.attitude.bins import REPORTED_BINS, bin_quaternions, decode_bins
 from airpose.geometry import rotations
 from airpose.keypoints import KEYPOINTS
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks import heatmaps
 from airpose_models.networks.layers import weighted_mean
 from airpose_models.networks.orientation import OrientationHead
 from airpose_models.networks.surface import SurfaceHead
-from airpose_models.preset import PoseSettings
 
 POINTS = len(KEYPOINTS)
 _UNSEEN_CLUTTER = 2.0  # off the aircraft logit: what it has never seen looks more like an aircraft than its backgrounds
@@ -38,7 +38,7 @@ class PoseNetwork(nn.Module):
     def __init__(self, settings: PoseSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.inputs = ("crops", "log_stretch", *["size"] * settings.true_category)
+        self.inputs = ("crops", "log_stretch", "size") if settings.true_category else ("crops", "log_stretch")
         self._own = [KEYPOINTS.index(name) for name in settings.keypoints]
         map_of = [self._own.index(index) if index in self._own else 0 for index in range(POINTS)]
         self.register_buffer("map_of", torch.tensor(map_of), persistent=False)

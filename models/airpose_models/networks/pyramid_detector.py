@@ -5,11 +5,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torchvision.ops import generalized_box_iou_loss
 
+from airpose_models.network_settings import DetectorSettings
 from airpose_models.networks.assignment import assign, pairwise_iou
 from airpose_models.networks.detector import blended, cell_centres
 from airpose_models.networks.layers import Residual, conv
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import DetectorSettings
 
 STRIDES = (8, 16, 32)
 MAX_CANDIDATES = 192
@@ -47,7 +47,7 @@ class PyramidDetector(nn.Module):
         logits, boxes = [], []
         for features, head, output, stride in zip(levels, self.heads, self.outputs, STRIDES, strict=True):
             features = head(features)
-            with torch.autocast(images.device.type, enabled=False):  # 16 bits are too few for a box
+            with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):  # 16 bits are too few for a box
                 cells = output(features.float()).permute(0, 2, 3, 1)
             # The centre may lie beside the cell, which is all that an aircraft smaller than a cell can have.
             reach = cells[..., 3:].clamp(max=5).exp() * stride

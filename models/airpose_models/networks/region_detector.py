@@ -9,9 +9,9 @@ from torchvision.models.detection.roi_heads import RoIHeads, fastrcnn_loss
 from torchvision.models.detection.rpn import RegionProposalNetwork, RPNHead
 from torchvision.ops import box_iou
 
+from airpose_models.network_settings import DetectorSettings
 from airpose_models.networks.detector import MAX_CANDIDATES, best_peaks, cell_centres
 from airpose_models.networks.region_trunk import ROI_SIDE, STRIDE, RegionTrunk, aligned
-from airpose_models.preset import DetectorSettings
 
 _ANCHOR_SIDES, _ANCHOR_RATIOS = (24, 48, 96, 192, 384), (0.25, 0.5, 1.0)  # a ratio is height over width
 _ANCHORS = len(_ANCHOR_SIDES) * len(_ANCHOR_RATIOS)

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
 from airpose_models.networks.hourglass import StackedHourglass
 from airpose_models.networks.layers import doubled, separable
 from airpose_models.networks.orientation import orientation_head
 from airpose_models.networks.pose import Flags, PoseNetwork
 from airpose_models.networks.region_trunk import ROI_SIDE, RegionTrunk, aligned
-from airpose_models.preset import PoseSettings
 
 _MAP_SIDE = 4 * ROI_SIDE
 

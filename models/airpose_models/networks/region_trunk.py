@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torchvision.ops import roi_align
 
+from airpose_models.network_settings import NetworkSettings
 from airpose_models.networks.layers import doubled
 from airpose_models.networks.trunk import Trunk
-from airpose_models.preset import NetworkSettings
 
 STRIDE = 16
 ROI_SIDE = 7

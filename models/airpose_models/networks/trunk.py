@@ -6,7 +6,7 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from airpose_models.preset import TrunkSettings
+from airpose_models.network_settings import TrunkSettings
 
 
 class Trunk(nn.Module):

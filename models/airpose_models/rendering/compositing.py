@@ -120,5 +120,5 @@ def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) 
         sharpness = rng.uniform(-1, 1.2)
         image = cv2.addWeighted(image, 1 + sharpness, cv2.GaussianBlur(image, (3, 3), 0.8), -sharpness, 0)
     noisy, deviation = rng.random() < 0.5 and Randomisation.NOISE in switches, log_uniform(rng, 1, 9)
-    image = grainy(image, deviation * noisy, rng)
+    image = grainy(image, deviation if noisy else 0, rng)
     return _compress(image, rng) if rng.random() < 0.3 else image

@@ -78,7 +78,7 @@ def _scale(sprite: Sprite, recipe: FrameRecipe, rng: np.random.Generator) -> flo
     side = log_uniform(rng, *recipe.span)
     if Randomisation.CAMERA_DISTANCE not in recipe.sprites.switches:
         side = sum(recipe.span) / 2
-    return side / boxes.long_side(sprite.label.box)
+    return side / float(boxes.long_side(sprite.label.box))
 
 
 def _place(sprite: Sprite, recipe: FrameRecipe, taken: list[np.ndarray], rng: np.random.Generator) -> np.ndarray:

@@ -42,7 +42,7 @@ def _sun(seed: int, switches: Switches, view: View) -> dict[str, Any]:
     else:
         rng = stream(seed, Randomisation.SUN)
         sun = _unit(rng.normal(size=3)) - [0.5, 0, 0]  # photographers keep the sun behind them
-        sun -= 2 * min(0, sun @ view.up) * view.up
+        sun -= 2 * min(0, float(sun @ view.up)) * view.up
         warmth = rng.uniform(0, 1) ** 3
         colour = rng.uniform(0, 1.6) * np.array([1, 1 - 0.25 * warmth, 1 - 0.55 * warmth])
         sky = log_uniform(rng, 0.22, 1.1) * (1 - rng.uniform(0, 0.3) * np.array([1, 0.6, 0]))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import trimesh
@@ -16,7 +16,6 @@ from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS
 
 INDEX, LANDMARKS = "index.json", "landmarks.json"
-Row = TypeVar("Row", bound=BaseModel)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from airpose.errors import TrainingInputError, describe_invalid
 from airpose.keypoints import KEYPOINTS
-from airpose.system.files import replacing
+from airpose.system.files import check_is_no_input, replacing
 from airpose_models.data.formats.names import keypoint_index, keypoint_indices
 from airpose_models.rendering.meshes import INDEX, LANDMARKS, MeshFolder
 
@@ -39,6 +39,8 @@ def add_mesh(glb: Path, landmarks_file: Path | None, folder: Path, name: str, fa
     file = f"added/{name}.glb"
     if index.get(name, {"file": file})["file"] != file:
         raise TrainingInputError(f"{folder} already has a mesh named {name}; give this one another --name")
+    for path in (file, LANDMARKS):
+        check_is_no_input(folder / path, [glb, landmarks_file])
     (folder / "added").mkdir(parents=True, exist_ok=True)
     labels[name] = {"size": size, "landmarks": {point: placed.get(point) for point in KEYPOINTS}}
     index[name] = {"file": file, "family": family}

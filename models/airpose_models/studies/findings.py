@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
+from airpose.system.files import replacing
 from airpose_models.studies.catalogue import Study
 from airpose_models.studies.trials import Figures, Setup, Trial
 
@@ -23,9 +24,12 @@ def write_findings(name: str, study: Study, setup: Setup) -> None:
     }
     budget = f"{setup.preset.name}, {setup.steps} steps of {setup.preset.pose.schedule.batch}"
     method = f"{budget}. The mean ± the standard deviation between seeds, on true boxes."
-    (setup.out / f"{name}.json").write_text(json.dumps(findings, indent=1) + "\n")
-    (setup.out / f"{name}.md").write_text(f"# {study.title}\n\n{method}\n\n{table(study, findings)}\n", "utf-8")
-    _plot(study, findings, f"{study.title} ({budget})", setup.out / f"{name}.png")
+    with replacing(setup.out / f"{name}.json") as partial:
+        partial.write_text(json.dumps(findings, indent=1) + "\n")
+    with replacing(setup.out / f"{name}.md") as partial:
+        partial.write_text(f"# {study.title}\n\n{method}\n\n{table(study, findings)}\n", "utf-8")
+    with replacing(setup.out / f"{name}.png") as partial:
+        _plot(study, findings, f"{study.title} ({budget})", partial)
 
 
 def _values(seeds: list[Figures], test_set: str, figure: str) -> list[float]:
@@ -69,4 +73,4 @@ def _plot(study: Study, findings: Findings, title: str, path: Path) -> None:
         axes.set(title=name, xlabel=_LABELS[study.figure], ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), list(findings))
         axes.grid(axis="y", alpha=0.3)
-    figure.savefig(path, dpi=90)
+    figure.savefig(path, dpi=90, format="png")

@@ -53,7 +53,11 @@ class Setup:
 
 
 def _plain(setting: Path | Preset) -> object:
-    return str(setting.resolve()) if isinstance(setting, Path) else setting.model_dump(exclude_defaults=True)
+    return (
+        str(setting.resolve())
+        if isinstance(setting, Path)
+        else setting.model_dump(exclude_defaults=True, exclude={"stated", "extends"})
+    )
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,42 @@
-"""A moving average of a run's weights. It is about as good as a lowered rate would make them, at any step."""
+"""The weights that a run saves: a moving average of the trained ones, perhaps held back toward its starting ones.
+
+An average is about as good as a lowered rate would make the weights, at any step. Weights partway between a model and
+its fine-tuned copy keep what it knew, and most of what the copy learnt (Wortsman and others, 2022).
+"""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 
+from airpose_models.network_settings import Schedule
 from airpose_models.training.learner import Learner
 
 
 class Average:
-    def __init__(self, learner: Learner, steps: int) -> None:
-        """Over one step, it is the learner itself."""
-        self._source, self._steps = learner, steps
-        self.learner = deepcopy(learner) if steps > 1 else learner
+    def __init__(self, learner: Learner, schedule: Schedule) -> None:
+        """With nothing to average or to keep, it is the learner itself."""
+        self._source, self._schedule = learner, schedule
+        self.learner = deepcopy(learner) if schedule.averaged_steps > 1 or schedule.kept_share else learner
+        self._start = deepcopy(learner.state_dict()) if schedule.kept_share else None
 
     @torch.no_grad()
     def update(self, steps_taken: int) -> None:
+        if self.learner is self._source:
+            return
+        share = max(1 / self._schedule.averaged_steps, 9 / (steps_taken + 9))  # the first weights are soon forgotten
+        trained = self._source.state_dict()
+        for name, own in self.learner.state_dict().items():
+            if own.is_floating_point():
+                target = (
+                    trained[name].lerp(self._start[name], self._schedule.kept_share) if self._start else trained[name]
+                )
+                own.lerp_(target, share)
+
+    def for_checkpoint(self) -> dict[str, Any]:
+        return {} if self.learner is self._source else {"average": self.learner.state_dict(), "start": self._start}
+
+    def resume(self, checkpoint: dict[str, Any]) -> None:
         if self.learner is not self._source:
-            share = max(1 / self._steps, 9 / (steps_taken + 9))  # so that the first, poor weights are soon forgotten
-            for own, new in zip(self.learner.state_dict().values(), self._source.state_dict().values(), strict=True):
-                if own.is_floating_point():
-                    own.lerp_(new, share)
+            self.learner.load_state_dict(checkpoint["average"])
+            self._start = checkpoint.get("start")

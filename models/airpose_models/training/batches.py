@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader, Dataset, default_collate
 from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sample
-from airpose_models.preset import Schedule
+from airpose_models.network_settings import Schedule
 from airpose_models.training import team
 
 type Sampler = DetectorSamples | PoseSamples

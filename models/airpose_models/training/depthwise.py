@@ -36,7 +36,7 @@ class _Depthwise(torch.autograd.Function):
         return _convolved(features, weight, stride)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor | None, None]:
         (features, weight), stride = context.saved_tensors, context.stride
         for_features, for_weight, _ = context.needs_input_grad
         return (

@@ -10,7 +10,7 @@ from airpose_models.networks.category import CategoryAttention
 from airpose_models.preset import Preset
 from airpose_models.training.batches import Sampler
 from airpose_models.training.depthwise import FastDepthwise
-from airpose_models.weights import Role, build_network
+from airpose_models.weights import Role, Trainable, build_network
 
 
 class Learner(nn.Module):
@@ -18,9 +18,9 @@ class Learner(nn.Module):
 
     def __init__(self, preset: Preset, role: Role, download: bool) -> None:
         super().__init__()
-        self.networks = {role: build_network(preset, role, download)}
+        self.networks = {role: _trainable(preset, role, download)}
         if preset.shares_trunk:
-            self.networks[Role.DETECTOR] = build_network(preset, Role.DETECTOR)
+            self.networks[Role.DETECTOR] = _trainable(preset, Role.DETECTOR, download=False)
             self.networks[Role.DETECTOR].trunk = self.networks[Role.POSE].trunk
         for name, network in self.networks.items():
             self.add_module(name, network)
@@ -37,6 +37,12 @@ class Learner(nn.Module):
 
     def attention_gates(self) -> list[nn.Module]:
         return [part.gate for part in self.modules() if isinstance(part, CategoryAttention) and part.gate]
+
+
+def _trainable(preset: Preset, role: Role, download: bool) -> Trainable:
+    network = build_network(preset, role, download)
+    assert isinstance(network, Trainable), "`train_run` refuses the others"
+    return network
 
 
 def samples_for(sources: Sources, preset: Preset, role: Role) -> Sampler:

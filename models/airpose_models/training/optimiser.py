@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from airpose_models.preset import Schedule
+from airpose_models.network_settings import Schedule
 
 _UPDATE_RMS = 0.4
 _NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
@@ -58,7 +58,7 @@ def make_optimisers(network: nn.Module, schedule: Schedule) -> list[torch.optim.
         if weight.requires_grad:
             is_matrix = name.endswith("weight") and weight.ndim > 1 and min(weight.shape[:2]) >= 16
             rate = schedule.trunk_rate if "trunk." in name or "guide.body." in name else schedule.head_rate
-            groups[is_matrix, rate, schedule.weight_decay * (weight.ndim > 1)].append(weight)
+            groups[is_matrix, rate, schedule.weight_decay if weight.ndim > 1 else 0.0].append(weight)
 
     def of_kind(matrices: bool) -> list[dict[str, Any]]:
         return [

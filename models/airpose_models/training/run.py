@@ -11,7 +11,7 @@ from rich.progress import Progress
 
 from airpose.bundle import folder_named
 from airpose.errors import TrainingInputError
-from airpose.system.files import replacing
+from airpose.system.files import check_is_no_input, replacing
 from airpose.system.parallel import usable_cores
 from airpose_models.data.sources import Sources
 from airpose_models.preset import DEFAULT_PRESET, Preset, load_preset
@@ -70,6 +70,8 @@ def train_run(
 ) -> None:
     check_ancestry(preset, roles, options.start_from, data.teacher)
     roles = _trainable(preset, roles)
+    if not any(checkpoint_path(options.run, role).exists() for role in Role):  # else it only goes on with its own
+        check_is_no_input(options.run, [options.start_from, data.teacher])
     prepare_process()
     with team.assembled(options.device):
         with team.leader_first():
@@ -83,6 +85,8 @@ def train_run(
 def _trainable(preset: Preset, roles: Sequence[Role]) -> Sequence[Role]:
     if preset.shares_trunk and len(roles) == 1:
         raise TrainingInputError(f"the two networks of {preset.name} share a trunk, and so train together")
+    if preset.detector and preset.detector.architecture == "detr" and Role.DETECTOR in roles:
+        raise TrainingInputError(f"the detector of {preset.name} comes trained; `airpose export airpose-l` fetches it")
     if preset.detector is None and Role.POSE not in roles:
         raise TrainingInputError(f"{preset.name} has no detector of its own to train")
     return [Role.POSE] if len(roles) > 1 and (preset.shares_trunk or preset.detector is None) else roles

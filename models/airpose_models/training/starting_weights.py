@@ -5,9 +5,9 @@ from pathlib import Path
 from torch import Tensor
 
 from airpose.errors import TrainingInputError
+from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.fusion import channels_by_source
 from airpose_models.networks.pose import PoseNetwork
-from airpose_models.preset import PoseSettings
 from airpose_models.weights import Network, Role, read_weights
 
 _DEPTHWISE, _POINTWISE = "fusion.mix.0.0.", "fusion.mix.0.1.0.weight"

@@ -10,30 +10,29 @@ import numpy as np
 from airpose import Estimator, Options
 from airpose.attitude.airframe_fit import fit_airframe
 from airpose.attitude.bins import least_squares_quaternion
-from airpose.geometry import boxes, crops, rotations
+from airpose.geometry import boxes, rotations
 from airpose.imaging.frames import Frame
-from airpose.keypoints import MIRROR_ORDER
-from airpose.pipeline import detect as detection
-from airpose.pipeline.job import Job
-from airpose.pipeline.solve import Poses
+from airpose.pipeline.detect import detect
+from airpose.pipeline.sightings import Look, Sightings, sight
+from airpose.pipeline.solve import USUAL_SIZE, solve
 from airpose_models.data.labels import AircraftLabel, PointState
 
 _TURN_STEP = math.radians(7)
 _MIN_SIDE_PX = 160  # below this, every view tends to make the same mistake, and their agreement proves nothing
 _AGREEMENT = math.radians(15)
 _AGREEING_SHARE = 0.8
-_VIEW_SIDE_PX = 640
 _COARSE_AGREEMENT = math.radians(40)
 _MAX_REPAIRS = 3
 _SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.15
-_MAX_LOOKALIKES = 8  # from one search of one photo
+_MAX_LOOKALIKES = 12  # from one photo
 _SHAPELESS_TRUST = 0.3
+_MIN_CLUTTER_PX = 48
 
 
 class Teacher:
     def __init__(self, bundle: Path | None = None, turns: int = 1) -> None:
         """Each aircraft is seen level and at `turns` angles to either side, each of them also mirrored."""
-        self._estimator = Estimator(bundle, detector_scale=2)
+        self._estimator = Estimator(bundle)
         self._views = list(product((False, True), _TURN_STEP * np.arange(-turns, turns + 1)))
 
     def find_boxes(self, photo: np.ndarray) -> list[AircraftLabel]:
@@ -44,31 +43,30 @@ class Teacher:
 
     def find_lookalikes(self, photo: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> list[AircraftLabel]:
         """The detector's wrong proposals: all of them in a photo without aircraft, and otherwise shapeless clutter."""
-        wrong = []
-        for size in self._estimator.detector_sizes[: 1 if aircraft else 2]:
-            [proposals] = detection.propose(self._estimator.backend, [Frame(photo)], [_LOOKALIKE_SCORE], size)
-            wrong += [
-                box
-                for box, _ in proposals[:_MAX_LOOKALIKES]
-                if not aircraft or self._is_no_aircraft(photo, box, aircraft)
-            ]
-        return [AircraftLabel(box) for box in wrong]
+        options = Options(min_score=math.sqrt(_LOOKALIKE_SCORE), detector_scale=1 if aircraft else 2)
+        job, size = self._estimator.prepare(photo, options), self._estimator.bundle.manifest.detector_input
+        proposed = [own.box for own in detect(self._estimator.backend, [job], size)[0][:_MAX_LOOKALIKES]]
+        return [AircraftLabel(box) for box in proposed if not aircraft or self._is_no_aircraft(photo, box, aircraft)]
 
     def _is_no_aircraft(self, photo: np.ndarray, box: np.ndarray, aircraft: tuple[AircraftLabel, ...]) -> bool:
         labelled = np.array([label.box for label in aircraft])
         inside = boxes.shared_area(labelled, box) > 0.8 * boxes.area(box)
         if boxes.iou(labelled, box).max() > 0.2 or (inside & [label.loose for label in aircraft]).any():
             return False
-        # Aircraft in the background often go unlabelled, so only what shows no keypoints is taken.
-        return bool(self._estimator.find_poses([_job(photo, box)]).trust.mean() < _SHAPELESS_TRUST)
+        # Aircraft in the background often go unlabelled, so only what is large and shows no keypoints is taken.
+        if boxes.long_side(box) < _MIN_CLUTTER_PX:
+            return False
+        return bool(self._sight([Look(Frame(photo), box.reshape(2, 2))]).trust.mean() < _SHAPELESS_TRUST)
 
     def add_pose(self, photo: np.ndarray, label: AircraftLabel) -> AircraftLabel | None:
         """The label with keypoints and an attitude, or None if the views disagree or no airframe has that shape."""
         side = boxes.long_side(label.box)
         if side < _MIN_SIDE_PX or label.difficult:
             return None
-        seen = self._look(photo, label)
-        agreeing = rotations.angle_between(seen.attitude[:, None], seen.attitude) < _AGREEMENT
+        frame = Frame(photo)
+        seen = self._sight([Look(frame, label.rough_outline(), *view) for view in self._views])
+        attitudes = solve(seen, np.tile(label.box, (len(self._views), 1)), self._estimator.bundle.shapes).attitude
+        agreeing = rotations.angle_between(attitudes[:, None], attitudes) < _AGREEMENT
         typical = int(agreeing.sum(1).argmax())
         if agreeing[typical].sum() < _AGREEING_SHARE * len(self._views):
             return None
@@ -76,8 +74,8 @@ class Teacher:
         trust, visible, present = seen.trust.mean(0), seen.visible.mean(0), seen.present.mean(0)
         if trust.mean() < _SHAPELESS_TRUST:
             return None
-        shape = self._estimator.bundle.shapes[[seen.size.mean(0).argmax()]]
-        start = least_squares_quaternion(seen.attitude[None], agreeing[[typical]])
+        shape = self._estimator.bundle.shapes[[USUAL_SIZE if seen.size is None else seen.size.mean(0).argmax()]]
+        start = least_squares_quaternion(attitudes[None], agreeing[[typical]])
         [attitude], [fitted], [disputed] = fit_airframe(shape, points[None], trust[None], label.box[None], start)
         misfits, given = disputed & (present > 0.5), label.any_attitude
         if misfits.sum() > _MAX_REPAIRS:
@@ -95,24 +93,5 @@ class Teacher:
             label, points=points, states=states, attitude=attitude if label.attitude is None else label.attitude
         )
 
-    def _look(self, photo: np.ndarray, label: AircraftLabel) -> Poses:
-        """A row for each mirror and turn, with its points, their flags and its attitude brought back to the photo."""
-        scale = min(1.0, _VIEW_SIDE_PX / boxes.long_side(label.box))
-        size = (math.ceil(1.7 * scale * boxes.long_side(label.box)),) * 2
-        centring, placing = crops.scaling(scale, boxes.centre(label.box)), crops.scaling(1, target=np.divide(size, 2))
-        transforms = [placing @ crops.mirror_and_turn(*view) @ centring for view in self._views]
-        jobs = [
-            _job(crops.warp(photo, each, size), label.moved(each, label.rough_outline()).box) for each in transforms
-        ]
-        seen = self._estimator.find_poses(jobs)
-        for row, (transform, (mirror, _)) in enumerate(zip(transforms, self._views, strict=True)):
-            in_view = AircraftLabel(label.box, seen.points[row], attitude=seen.attitude[row])
-            in_photo = in_view.moved(np.linalg.inv(transform), in_view.points)
-            seen.points[row], seen.attitude[row] = in_photo.points, in_photo.attitude
-            for flags in (seen.trust, seen.visible, seen.present) if mirror else ():
-                flags[row] = flags[row, MIRROR_ORDER]
-        return seen
-
-
-def _job(image: np.ndarray, box: np.ndarray) -> Job:
-    return Job(Frame(image), Options.checked(boxes=[box]))
+    def _sight(self, looks: list[Look]) -> Sightings:
+        return sight(self._estimator.backend, looks, self._estimator.bundle.manifest.pose_input)

@@ -17,7 +17,8 @@ from torch import Tensor
 from airpose.errors import TrainingInputError
 from airpose.system.files import replacing
 from airpose_models.data.sources import Sources
-from airpose_models.preset import Preset, Schedule
+from airpose_models.network_settings import Schedule
+from airpose_models.preset import Preset
 from airpose_models.training import team
 from airpose_models.training.averaging import Average
 from airpose_models.training.batches import batches
@@ -89,7 +90,7 @@ class Trainer:
                 start_from(network, options.start_from, own_role)
             if options.keep_step:
                 self.step, self._seconds = read_spent(options.start_from, role)
-        self._average = Average(self.learner, self._schedule.averaged_steps)
+        self._average = Average(self.learner, self._schedule)
         if resuming:
             self._resume()
         self._shared = team.sharing_gradients(self.learner)
@@ -170,13 +171,11 @@ class Trainer:
             "partners": states,
             "optimisers": [optimiser.state_dict() for optimiser in self._optimisers],
         }
-        if self._schedule.averaged_steps > 1:
-            state["average"] = self._average.learner.state_dict()
         self._options.run.mkdir(parents=True, exist_ok=True)
         for role, network in self._average.learner.networks.items():
             save_weights(self._options.run, role, network, self._preset, Spent(self.step, self._seconds))
         with replacing(self._checkpoint) as partial:
-            torch.save(state, partial)
+            torch.save(state | self._average.for_checkpoint(), partial)
 
     def _resume(self) -> None:
         state = torch.load(self._checkpoint, map_location=self._options.device, weights_only=True)
@@ -184,8 +183,7 @@ class Trainer:
             network.load_state_dict(state["network"] if role is self._role else state["partners"][role])
         for optimiser, saved in zip(self._optimisers, state["optimisers"], strict=True):
             optimiser.load_state_dict(saved)
-        if self._schedule.averaged_steps > 1:
-            self._average.learner.load_state_dict(state["average"])
+        self._average.resume(state)
         self.step, self._seconds = state["step"], state["seconds"]
 
     def _validate(self) -> dict[str, float]:

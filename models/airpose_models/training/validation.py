@@ -9,11 +9,11 @@ from torch.utils.data import default_collate
 
 from airpose.backends.batching import chunks
 from airpose_models.data.sources import Sample
-from airpose_models.weights import Network
+from airpose_models.weights import Trainable
 
 
 @torch.no_grad()
-def mean_figures(network: Network, samples: Sequence[Sample], batch_size: int) -> dict[str, float]:
+def mean_figures(network: Trainable, samples: Sequence[Sample], batch_size: int) -> dict[str, float]:
     device = next(network.eval().parameters()).device
     figures = defaultdict(list)
     for chunk in chunks(samples, batch_size):

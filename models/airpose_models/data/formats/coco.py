@@ -17,6 +17,7 @@ from airpose_models.data.formats.skeletons import boxed, is_only_skeleton
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 
 _Id = int | str
+_BOXES_AND_SKELETONS = ("instances_", "person_keypoints_")
 
 
 class _Image(BaseModel):
@@ -56,14 +57,39 @@ def _split_of(file: Path, given: Path) -> str | None:
 
 
 def one_for_each_split(files: list[Path], folder: Path) -> list[Path]:
-    """COCO's own layout has the boxes again in `instances_*`. Two loose files for one split may be two drafts."""
-    stems = {file.stem for file in files}
-    kept = [file for file in files if file.stem.replace("instances_", "person_keypoints_") not in stems - {file.stem}]
+    """Two loose files for one split may be two drafts, unless they are the boxes and the skeletons of one export."""
     owners: dict[str | None, Path] = {}
-    for file in (file for file in kept if file.parent == folder):
-        if (other := owners.setdefault(_split_of(file, folder), file)) != file:
+    for file in (file for file in files if file.parent == folder):
+        if (other := owners.setdefault(_split_of(file, folder), file)) not in (file, _twin(file)):
             raise TrainingInputError(f"{folder} holds both {other.name} and {file.name}; name each file to use")
-    return kept
+    return files
+
+
+def with_twin(file: Path) -> list[Path]:
+    """The file, and the other half of its export if that lies beside it."""
+    return [file, _twin(file)] if file.name.startswith(_BOXES_AND_SKELETONS) and _twin(file).exists() else [file]
+
+
+def _twin(file: Path) -> Path:
+    """CVAT writes rectangles only to `instances_*`, and skeletons only to `person_keypoints_*`."""
+    own, other = _BOXES_AND_SKELETONS[:: 1 if file.name.startswith(_BOXES_AND_SKELETONS[0]) else -1]
+    return file.with_name(file.name.replace(own, other, 1))
+
+
+def _check_is_whole(file: Path, categories: list[_Category], used: set[_Id]) -> None:
+    """An export of one kind of shape still lists the labels of the other kind, whose aircraft it has dropped."""
+    if not file.name.startswith(_BOXES_AND_SKELETONS) or _twin(file).exists():
+        return
+    if file.name.startswith(_BOXES_AND_SKELETONS[0]):
+        dropped = names.has_aircraft_points([one.name for one in categories if one.supercategory])
+    else:
+        unused = {one.id: one.name for one in categories if not one.keypoints and one.id not in used}
+        dropped = any(names.is_aircraft(name) for name in unused.values())
+    if dropped:
+        raise ValueError(
+            f"its labels are of both rectangles and skeletons, and CVAT exports only one kind at a time. "
+            f"Export both COCO 1.0 and COCO Keypoints 1.0, so that {_twin(file).name} lies beside it"
+        )
 
 
 def read(content: dict[str, Any], file: Path, given: Path, problems: Problems) -> list[LabelledImage]:
@@ -80,7 +106,8 @@ def read(content: dict[str, Any], file: Path, given: Path, problems: Problems) -
                     raise ValueError(f"{field}: there is none with the id {getattr(annotation, field)!r}")
             by_image[annotation.image_id].append((number, annotation))
     used = {annotation.category_id for own in by_image.values() for _, annotation in own}
-    wanted = _aircraft_categories([category for category in parsed.categories if category.id in used])
+    _check_is_whole(file, parsed.categories, used)
+    wanted = _aircraft_categories(parsed.categories, used)
 
     labelled, folders = [], _image_folders(file)
     for index, image in enumerate(parsed.images):
@@ -88,22 +115,27 @@ def read(content: dict[str, Any], file: Path, given: Path, problems: Problems) -
             path, size = _found(image, folders)
             labels = []
             for number, annotation in by_image[image.id]:
-                if annotation.category_id in wanted and not annotation.iscrowd:
+                if annotation.category_id in wanted:
                     with problems.at(file, f"annotations[{number}] ({image.file_name})"):
-                        labels.append(_label(annotation, categories[annotation.category_id], size))
-            labelled.append(LabelledImage(path, tuple(boxed(labels)), _split_of(file, given)))
+                        label = _label(annotation, categories[annotation.category_id], size)
+                        labels.append(replace(label, difficult=annotation.iscrowd))
+            labelled.append(LabelledImage(path, tuple(boxed(labels)), _split_of(file, given), size=size))
     return labelled
 
 
-def _aircraft_categories(used: list[_Category]) -> set[_Id]:
-    titles = {one.id: f"{one.name} {one.supercategory or ''}" for one in used}
-    skeletons = {one.id for one in used if names.has_aircraft_points(one.keypoints or ())}
+def _aircraft_categories(listed: list[_Category], used: set[_Id]) -> set[_Id]:
+    skeletons = [one for one in listed if names.has_aircraft_points(one.keypoints or ())]
+    # Label Studio calls its skeleton `default`, and gives the boxes another category, whatever its name.
+    others = [one for one in listed if one not in skeletons and (one.id in used or names.is_aircraft(one.name))]
     try:
-        # Label Studio calls its skeleton `default`, and gives the boxes another category, whatever its name.
-        others = {key: title for key, title in titles.items() if key not in skeletons}
-        wanted = skeletons | (names.named_aircraft(titles) or names.aircraft_classes(others))
-        for category in used:
-            if category.id in wanted:
+        titles, groups = ({one.id: getattr(one, field) or "" for one in others} for field in ("name", "supercategory"))
+        if any(names.is_aircraft(one.name) for one in skeletons) and not any(map(names.is_aircraft, titles.values())):
+            if unclear := names.unclear_classes(titles.values()):
+                raise ValueError(names.doubt_about(unclear))
+            titles = {}
+        wanted = {one.id for one in skeletons} | names.aircraft_classes(titles, groups)
+        for category in listed:
+            if category.id in wanted & used:
                 names.keypoint_indices(category.keypoints or ())
     except ValueError as error:
         raise ValueError(f"categories: {error}") from error
@@ -113,9 +145,8 @@ def _aircraft_categories(used: list[_Category]) -> set[_Id]:
 def _image_folders(file: Path) -> list[Path]:
     """CVAT has `images/SUBSET` beside `annotations`, and COCO itself has `SUBSET` there."""
     subset, root = file.stem.removeprefix("person_keypoints_").removeprefix("instances_"), file.resolve().parent.parent
-    beside = [root / "images" / subset, root / subset, root / "images", root] * (
-        file.resolve().parent.name == "annotations"
-    )
+    in_annotations = file.resolve().parent.name == "annotations"
+    beside = [root / "images" / subset, root / subset, root / "images", root] if in_annotations else []
     return [file.parent, *(folder for folder in [file.parent / "images", *beside] if folder.is_dir())]
 
 

@@ -1,12 +1,9 @@
 """What other people's labels call the keypoints, the aircraft and the splits."""
 
 import re
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
 
 from airpose.keypoints import KEYPOINTS, SIDES, SIZE_CLASSES
-
-Key = TypeVar("Key")
 
 _SIDED_SYNONYMS = {  # PVALD's and AirPose's
     "{}_wing_front": "wing_root_leading",
@@ -24,6 +21,13 @@ _SYNONYMS = {
 }
 _SYNONYMS |= {name.format(side): f"{side}_{part}" for name, part in _SIDED_SYNONYMS.items() for side in SIDES}
 _AIRCRAFT_WORDS = {"aircraft", "airplane", "aeroplane", "plane", "airliner", "jet", "glider"}
+_OTHER_THINGS = {
+    *("bird", "gull", "seagull", "goose", "crow", "insect", "animal", "cat", "dog", "person", "people", "pedestrian"),
+    *("drone", "uav", "quadcopter", "helicopter", "balloon", "kite", "parachute", "paraglider", "airship", "rocket"),
+    *("car", "truck", "bus", "van", "tug", "tractor", "cart", "vehicle", "bicycle", "train", "boat", "ship", "ski"),
+    *("bridge", "stair", "building", "hangar", "tower", "windsock", "runway", "tree", "cloud", "contrail", "shadow"),
+    *("background", "negative", "other"),
+}
 _SPLITS = {"train": "train", "training": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
 
 
@@ -61,22 +65,34 @@ def has_aircraft_points(names: Sequence[str]) -> bool:
     return any((keypoint_index(name) or 0) > KEYPOINTS.index("tail_cone") for name in names)
 
 
-def named_aircraft[Key](classes: Mapping[Key, str]) -> set[Key]:
-    """The classes that are named as aircraft, or as a size class."""
-    return {
-        key
-        for key, name in classes.items()
-        if _plain(name) in SIZE_CLASSES or _AIRCRAFT_WORDS & {word.removesuffix("s") for word in _words(name)}
-    }
+def _is_other_thing(name: str) -> bool:
+    """By its last word, so that a `jet bridge` is one."""
+    return not _OTHER_THINGS.isdisjoint(form for word in _words(name)[-1:] for form in (word, word.removesuffix("s")))
 
 
-def aircraft_classes[Key](classes: Mapping[Key, str]) -> set[Key]:
-    """Those that are named as such; or else the only one."""
-    named = named_aircraft(classes)
-    if not named and len(classes) > 1:
-        listed = ", ".join(repr(name.strip()) for name in list(classes.values())[:8])
-        raise ValueError(f"which of {listed} are aircraft? Put the word `aircraft` in their names")
-    return named or set(classes)
+def is_aircraft(name: str) -> bool:
+    return _plain(name) in SIZE_CLASSES or not _AIRCRAFT_WORDS.isdisjoint(w.removesuffix("s") for w in _words(name))
+
+
+def aircraft_classes[Key](classes: Mapping[Key, str], groups: Mapping[Key, str] | None = None) -> set[Key]:
+    """Those that are named as aircraft, or whose group is; or else the only one, unless it names another thing."""
+    open_to_doubt = {key: name for key, name in classes.items() if not _is_other_thing(name)}
+    if named := {
+        key for key, name in open_to_doubt.items() if is_aircraft(name) or is_aircraft((groups or {}).get(key, ""))
+    }:
+        return named
+    if open_to_doubt and len(classes) > 1:
+        raise ValueError(doubt_about(list(classes.values())))
+    return set(open_to_doubt)
+
+
+def unclear_classes(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not (_is_other_thing(name) or is_aircraft(name))]
+
+
+def doubt_about(names: Sequence[str]) -> str:
+    listed = ", ".join(repr(name.strip()) for name in names[:8])
+    return f"which of {listed} are aircraft? Put the word `aircraft` in their names, and end the others' with `other`"
 
 
 def size_named(name: str) -> str | None:

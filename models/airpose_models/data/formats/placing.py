@@ -60,7 +60,7 @@ def check_images(images: Iterable[LabelledImage]) -> None:
 
     def faults(image: LabelledImage) -> list[tuple[Path, str]]:
         try:
-            width, height = upright_size(image.path)
+            width, height = image.size or upright_size(image.path)
         except AirPoseError as error:
             return [(image.path, str(error))]
         beyond = [one.box for one in image.aircraft if not boxes.area(boxes.clipped(one.box, (width, height)))]

@@ -34,6 +34,6 @@ class Problems:
         if len(self._found) == 1:
             raise TrainingInputError(self._found[0])
         if self._found:
-            more = [f"and {len(self._found) - _MOST_SHOWN} more"] * (len(self._found) > _MOST_SHOWN)
+            more = [f"and {len(self._found) - _MOST_SHOWN} more"] if len(self._found) > _MOST_SHOWN else []
             lines = [f"the labels have {len(self._found)} faults:", *self._found[:_MOST_SHOWN], *more]
             raise TrainingInputError("\n  ".join(lines))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import yaml
@@ -16,6 +16,7 @@ from airpose_models.data.formats.problems import Problems
 from airpose_models.data.labels import AircraftLabel, LabelledImage
 
 _SPLITS = ("train", "val", "test")
+_CLASSES = "classes.txt"  # Label Studio and LabelImg write it
 
 
 class _Settings(BaseModel, coerce_numbers_to_str=True):
@@ -35,7 +36,8 @@ class _Settings(BaseModel, coerce_numbers_to_str=True):
     def point_names(self, number: int) -> list[str]:
         given, count = self.kpt_names, self.kpt_shape[0]
         own = given if isinstance(given, list) else given.get(number) or given.get(self.classes[number], [])
-        if not own and self.flip_idx == MIRROR_ORDER:
+        # CVAT writes neither list. Its points are in the order of the labels that the manual gives.
+        if not own and count == len(KEYPOINTS) and self.flip_idx in ([], list(MIRROR_ORDER)):
             own = list(KEYPOINTS)
         if len(own) != count:
             raise ValueError(
@@ -53,7 +55,7 @@ def read(file: Path, problems: Problems) -> list[LabelledImage]:
         raise ValueError(" ".join(str(error).split())) from error
     if not isinstance(fields, dict):
         raise ValueError("it holds no settings, such as `train` and `names`")
-    settings = _Settings.model_validate(fields)
+    settings = _Settings.model_validate(_with_usual_splits(fields))
     point_names = {number: settings.point_names(number) for number in names.aircraft_classes(settings.classes)}
     labelled, any_labels = [], False
     for path, split in _images(settings, file if file.is_dir() else file.parent).items():
@@ -61,15 +63,29 @@ def read(file: Path, problems: Problems) -> list[LabelledImage]:
             size, text_file, labels = placing.upright_size(path), _label_file(path), []
             if text_file.exists():  # an image without one shows no aircraft
                 any_labels, labels = True, _read_label_file(text_file, settings, point_names, size, problems)
-            labelled.append(LabelledImage(path, tuple(labels), split))
+            labelled.append(LabelledImage(path, tuple(labels), split, size=size))
     if not any_labels:
         raise ValueError("none of its images has a text file under `labels`")
     return labelled
 
 
-def _implied_settings(folder: Path) -> dict[str, str]:
+def _with_usual_splits(fields: dict[Any, Any]) -> dict[Any, Any]:
+    """CVAT names each split after its subset, such as `Validation`. One of any other name is trained on."""
+    usual = dict(fields)
+    for key, value in fields.items():
+        split = names.split_named(str(key))
+        if key not in _Settings.model_fields and isinstance(value, str) and (split or value.endswith(".txt")):
+            listed = usual.get(split or "train") or []
+            usual[split or "train"] = [*([listed] if isinstance(listed, str) else listed), value]
+    return usual
+
+
+def _implied_settings(folder: Path) -> dict[str, Any]:
     by_split = {split: f"images/{split}" for split in _SPLITS if (folder / "images" / split).is_dir()}
-    return by_split or {"train": "images"}
+    settings: dict[str, Any] = by_split or {"train": "images"}
+    if listed := next((file for file in (folder / _CLASSES, folder / "labels" / _CLASSES) if file.exists()), None):
+        settings["names"] = listed.read_text("utf-8-sig").strip().splitlines()
+    return settings
 
 
 def _images(settings: _Settings, folder: Path) -> dict[Path, str]:

@@ -1,0 +1,76 @@
+"""What the detector is shown, and what it is taught of that."""
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, settings
+
+from airpose.geometry import boxes, crops
+from airpose.imaging.images import save_image
+from airpose_models.data.cut_outs import cut_out
+from airpose_models.data.detector_samples import DetectorSamples
+from airpose_models.data.labels import AircraftLabel, LabelledImage
+from airpose_models.data.pose_samples import PoseSamples
+from airpose_models.data.scene import Scene
+from airpose_models.data.sources import Sources
+from airpose_models.networks.pyramid_detector import PyramidDetector
+from airpose_models.preset import load_preset
+from airpose_models.rendering.randomisation import ALL_ON
+from airpose_models.rendering.sprites import Sprite
+from conftest import SAMPLE
+from strategies import generators
+
+PRESET = load_preset("airpose-s")
+BLOCK = Sprite(np.pad(np.full((20, 60, 4), 255, np.uint8), ((2, 2), (2, 2), (0, 0))), AircraftLabel(np.zeros(4)))
+
+
+def test_a_box_covers_what_shows_and_a_sliver_is_difficult():
+    scene = Scene(np.zeros((100, 200, 3), np.uint8), np.random.default_rng(0), ALL_ON)
+    for corner in [(8, 8), (38, 8), (8, 48), (18, 48), (183, 8)]:
+        scene.paste_aircraft(BLOCK, crops.scaling(1, target=corner))
+    half_hidden, *_ = labels = scene.labels()
+    assert half_hidden.box == pytest.approx([10, 10, 40, 30], abs=1)
+    assert [label.difficult for label in labels] == [False, False, True, False, True]
+
+
+def loss_at(sample, network, place):
+    """The gradient of the scores' loss at the finest level's cell there."""
+    batch = {name: torch.tensor(values[None]) for name, values in sample.items()}
+    outputs = network(batch["images"])
+    [gradient] = torch.autograd.grad(network.losses(outputs, batch)["scores"], outputs["logits"][0])
+    return gradient[0, place[1] // 8, place[0] // 8].item()
+
+
+def test_a_difficult_box_is_taught_as_neither_aircraft_nor_background(sources):
+    samples, network = DetectorSamples(sources, PRESET.detector), PyramidDetector(PRESET.detector).eval()
+    box = np.array([570.0, 300, 670, 400])
+    images = [LabelledImage(SAMPLE, labels) for labels in [(), (AircraftLabel(box, difficult=True),)]]
+    place = crops.apply(crops.canvas_from_image((1280, 720), PRESET.detector.input_size), boxes.centre(box)).astype(int)
+    as_background, as_difficult = (loss_at(sample, network, place) for sample in samples.validation(images))
+    assert as_background > as_difficult == 0
+    only_difficult = Sources(sources.sprites, sources.backdrops, [images[1:]], [], frozenset())
+    poses, rng = (
+        PoseSamples(only_difficult, PRESET.changed({"pose": {"photo_share": 1}}).pose),
+        np.random.default_rng(0),
+    )
+    assert all(sample["has_coverage"] for sample in (poses.draw(rng) for _ in range(60)) if sample["is_aircraft"])
+
+
+@settings(max_examples=150)
+@given(generators)
+def test_every_taught_box_has_an_area_and_lies_in_its_scene(sources, renders, rng):
+    with_photos = Sources(sources.sprites, sources.backdrops, [renders], [], frozenset())
+    sample = DetectorSamples(with_photos, PRESET.detector).draw(rng)
+    taught = sample["true_boxes"][sample["true_weights"] > 0]
+    assert (boxes.area(taught) > 0).all()
+    assert (boxes.clipped(taught, PRESET.detector.input_size) == taught).all()
+
+
+@pytest.mark.parametrize("plain", [True, False])
+def test_an_aircraft_is_cut_out_of_a_plain_sky_only(tmp_path, plain):
+    rows, columns = np.indices((200, 300))
+    cross = ((abs(rows - 100) < 9) & (abs(columns - 150) < 100)) | ((abs(rows - 100) < 60) & (abs(columns - 150) < 12))
+    sky = 150 + rows[..., None] * [0.2, 0.1, 0] + np.random.default_rng(0).normal(0, 1 if plain else 25, (200, 300, 3))
+    save_image(tmp_path / "a.png", np.where(cross[..., None], 60, sky).clip(0, 255).astype(np.uint8))
+    sprite = cut_out(LabelledImage(tmp_path / "a.png", (AircraftLabel(np.array([51.0, 41, 250, 160])),)))
+    assert (sprite and np.count_nonzero(sprite.pixels[..., 3])) == (cross.sum() if plain else None)
