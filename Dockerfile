@@ -7,8 +7,10 @@ COPY . /source
 RUN /source/deploy/install-image cpu /opt/airpose
 
 FROM ${BASE} AS build-gpu
+# TensorRT comes from NVIDIA's own index. Without that, use `gpu` here, and run with AIRPOSE_BACKEND=onnxruntime-cuda.
+ARG EXTRA=tensorrt
 COPY . /source
-RUN /source/deploy/install-image gpu /opt/airpose
+RUN /source/deploy/install-image "$EXTRA" /opt/airpose
 
 FROM ${BASE} AS runtime
 RUN useradd --uid 10001 --create-home airpose && install --directory --owner airpose /engines

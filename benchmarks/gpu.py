@@ -56,7 +56,7 @@ def main(photos: Path) -> None:
             continue
         canvases, crops = (
             np.zeros((_BATCH, h, w, 3), np.uint8)
-            for w, h in (estimator.detector_sizes[0], estimator.bundle.manifest.pose_input)
+            for w, h in (estimator.bundle.manifest.detector_input, estimator.bundle.manifest.pose_input)
         )
         networks = [
             partial(estimator.backend.detect, canvases),

@@ -13,21 +13,21 @@ from airpose import Estimator
 from airpose.backends.batching import chunks
 from airpose.imaging.images import image_files
 from airpose.system.parallel import usable_cores
-from peer import PEER_SIZE, Peer, export_peer
+from peer import PEER_SIZE, OpenVinoPeer, Peer, export_peer
 
 _TURN = 20  # photos that one contestant runs in a row, so that drift in the machine's speed hits all alike
 
 
-def main(photos: Path, count: int = 300, model: Path | None = None) -> None:
+def main(photos: Path, count: int = 300, model: Path | None = None, peer_size: tuple[int, int] = PEER_SIZE) -> None:
     files = image_files(photos)
     encoded = [file.read_bytes() for file in files[:: max(1, len(files) // count)][:count]]
     print("| Threads | Contestant | Mean, ms | Median | p99 | Mean over AirPose's |\n|---|---|---|---|---|---|")
     for threads in sorted({1, usable_cores()}):
         estimator = Estimator(model, "onnxruntime-cpu", threads)
         contestants: dict[str, Callable[[bytes], object]] = {"AirPose": estimator.predict}
-        for width, height in (PEER_SIZE, estimator.bundle.manifest.detector_input):
-            graph = export_peer(Path(sys.prefix) / "peer", (width, height))
-            contestants[f"YOLO26n-pose at {width}x{height}"] = Peer(graph, threads).predict
+        graph = export_peer(Path(sys.prefix) / "peer", peer_size)
+        for runtime, kind in (("ONNX Runtime", Peer), ("OpenVINO", OpenVinoPeer)):
+            contestants[f"The peer on {runtime}"] = kind(graph, threads).predict
         times = _race(contestants, encoded)
         for name, own in times.items():
             figures = " | ".join(f"{value:.1f}" for value in (np.mean(own), *np.percentile(own, [50, 99])))

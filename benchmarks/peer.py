@@ -1,4 +1,4 @@
-"""What a user would assemble instead: YOLO26n-pose on ONNX Runtime. It is untrained, since only its time counts."""
+"""What a user would assemble instead: YOLO26n-pose. It is untrained, since only its time counts."""
 
 import sys
 from contextlib import chdir, redirect_stdout
@@ -70,4 +70,22 @@ class Peer:
         image = np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB))
         canvas = letterboxed(image, (self._width, self._height))
         blob = np.multiply(canvas.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
+        return self._run(blob)
+
+    def _run(self, blob: np.ndarray) -> np.ndarray:
         return self._session.run(None, {"images": blob})[0]
+
+
+class OpenVinoPeer(Peer):
+    """On the runtime that its makers recommend for a CPU, which computes in BF16 where the CPU has it."""
+
+    def __init__(self, graph: Path, threads: int) -> None:
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, OpenVINO reports nothing
+        import openvino
+
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        compiled = openvino.Core().compile_model(graph, "CPU", settings)
+        self._request, (_, _, self._height, self._width) = compiled.create_infer_request(), compiled.input(0).shape
+
+    def _run(self, blob: np.ndarray) -> np.ndarray:
+        return self._request.infer([blob], share_inputs=True, share_outputs=True)[0]

@@ -58,8 +58,9 @@ def _encode_as_a_camera(video: Path, out: Path) -> None:
     """H.264 at about 3 Mbit/s for 720p, with a key frame each second and no reordering."""
     with av.open(video) as source, av.open(out, "w") as output:
         stream = output.add_stream("libx264", FPS, {"preset": "veryfast", "tune": "zerolatency", "g": str(FPS)})
-        stream.width, stream.height = source.streams.video[0].width, source.streams.video[0].height
-        stream.bit_rate = 3 * stream.width * stream.height
+        encoder, decoder = stream.codec_context, source.streams.video[0].codec_context
+        encoder.width, encoder.height = decoder.width, decoder.height
+        encoder.bit_rate = 3 * decoder.width * decoder.height
         for number, frame in enumerate(source.decode(video=0)):
             frame.pts, frame.time_base, frame.pict_type = number, Fraction(1, FPS), av.video.frame.PictureType.NONE
             output.mux(stream.encode(frame))

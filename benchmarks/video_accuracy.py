@@ -34,7 +34,7 @@ def clip_figures(estimator: Estimator, clip: Path) -> ClipFigures:
     held, ids, changes, last = list[bool](), set[int](), list[float](), None
     for result, own in zip(results, labelled, strict=False):
         hit = next((a for a in result.aircraft if any(_lies_in(a, np.array(box)) for box in own)), None)
-        held += [hit is not None] * bool(own)
+        held += [hit is not None] if own else []
         if hit:
             ids.add(hit.track_id)
             changes += [_degrees(hit, last.attitude.quaternion.wxyz)] if last else []

@@ -22,14 +22,19 @@ from airpose.benchmark.measures import free_port, serving, timed
 from airpose.results import LiveResult
 from airpose.tracking import Tracker
 from airpose.video import track_video
-from airpose.video.sources import read_file
+from airpose.video.addresses import address_of
+from airpose.video.reading import read_frames
 from rtsp import FPS, rtsp_cameras
 
 _ROUNDS, _WARM_UP_S = 5, 5
 
 
 def main(video: Path, mediamtx: str | None = None, minutes: float = 10, cameras: int = 4) -> None:
-    frames, estimator, seconds = [frame.pixels() for frame in read_file(video)], Estimator(), defaultdict(list)
+    frames, estimator, seconds = (
+        [frame.pixels() for frame in read_frames(address_of(str(video)))],
+        Estimator(),
+        defaultdict(list),
+    )
     ways: dict[str, Callable[[], object]] = {
         "predict": lambda: list(map(estimator.predict, frames)),
         "tracking": partial(_track, estimator, frames),

@@ -1,4 +1,4 @@
-# Push the image to your registry and name it below. Then:
+# Push the image to your registry, and put its name in place of registry.example/airpose below. Then:
 #   kubectl create secret generic airpose --from-literal=api-key=KEY
 #   kubectl apply -f deploy/kubernetes/airpose.yml
 apiVersion: apps/v1
@@ -22,7 +22,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: airpose
-          image: airpose:cpu
+          image: registry.example/airpose:cpu  # a bare name would be fetched from a stranger's public repository
           imagePullPolicy: IfNotPresent
           env:
             - name: AIRPOSE_API_KEY
@@ -32,7 +32,7 @@ spec:
             - { name: http, containerPort: 8000 }
           resources:
             requests: { cpu: "2", memory: 512Mi }
-            limits: { cpu: "2", memory: 3Gi }  # room for the most uploads and pixels that the service holds
+            limits: { cpu: "2", memory: 4Gi }  # room for the most uploads and pixels that the service holds
           startupProbe:  # long enough for a first build of the TensorRT engines
             httpGet: { path: /health/ready, port: http }
             periodSeconds: 2

@@ -1,0 +1,6 @@
+from typing import Any
+
+class Generator:
+    def __getattr__(self, name: str) -> Any: ...
+
+def default_rng(seed: Any = None) -> Generator: ...
