@@ -42,13 +42,10 @@ def evaluate(
         raise BadParameter(f"{labels} has no images" + (f" in the split {split!r}" if split else ""))
     if results and (true_boxes or mirror):
         raise BadParameter("--true-boxes and --mirror run the model, so they take no results file")
-    label_files = labels.rglob("*") if labels.is_dir() else [labels]
-    inputs = (
-        [results, *(file for file in label_files if file.suffix.lower() != ".html"), *(image.path for image in images)]
-        if report
-        else []
-    )
-    check_is_no_input(report, inputs)
+    if report:
+        label_files = labels.rglob("*") if labels.is_dir() else [labels]
+        not_reports = (file for file in label_files if file.suffix.lower() != ".html")
+        check_is_no_input(report, [results, *not_reports, *(image.path for image in images)])
     estimator = None if results else Estimator(model, backend, threads, detector_scale)
     with progress_bar() as display:
         if results:

@@ -68,9 +68,9 @@ def _beyond(known: Sequence[Proposal], fine: list[Proposal], clear_px: float) ->
 
 def _with_followed(detected: list[Proposal], followed: Sequence[Proposal]) -> list[Proposal]:
     """A detection takes the place of the followed box that it overlaps."""
-    merged = list(detected)
+    merged, detected_boxes = list(detected), _boxes_of(detected)
     for own in followed:
-        overlaps = boxes.iou(own.box, _boxes_of(detected))
+        overlaps = boxes.iou(own.box, detected_boxes)
         if overlaps.max(initial=0) > _MAX_OVERLAP:
             match = detected[index := int(overlaps.argmax())]
             merged[index] = Proposal(match.box, Origin.FOLLOWED, max(match.score, _KEPT_SCORE * own.score))

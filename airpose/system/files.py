@@ -21,7 +21,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def check_is_no_input(output: Path | None, inputs: Iterable[Path | None]) -> None:
     """Refuse an output that is one of the inputs, under whatever name or link."""
-    for source in filter(None, inputs if output and output.exists() else ()):
+    if output is None or not output.exists():
+        return
+    for source in filter(None, inputs):
         with suppress(OSError):  # what cannot be read is reported when its turn comes
-            if output and source.samefile(output):
+            if source.samefile(output):
                 raise InvalidRequestError(f"writing {output} would overwrite an input; name another place")

@@ -54,9 +54,10 @@ class Scene:
         """In front of all that is there."""
         region, alpha = compositing.paste(self.pixels, sprite.pixels, transform, self._rng, self._switches)
         box = boxes.bounding(crops.apply(transform, sprite.outline))
-        if boxes.area(boxes.clipped(box, self.size)) > 0 and alpha.size:
+        area_in_frame = boxes.area(boxes.clipped(box, self.size))
+        if area_in_frame > 0 and alpha.size:
             covered = alpha > min(100, alpha.max() // 2)
-            in_frame = boxes.area(boxes.clipped(box, self.size)) / boxes.area(box)
+            in_frame = area_in_frame / boxes.area(box)
             self._owners[region][covered] = self._add(AircraftLabel(box), covered.sum() / in_frame)
 
     def paste_thing(self, rgba: np.ndarray, transform: np.ndarray) -> None:
