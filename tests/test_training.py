@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from airpose.bundle import REFERENCE, SHIPPED, read_arrays
 from airpose.errors import TrainingInputError
@@ -20,6 +22,7 @@ from airpose_models.data.labels import AircraftLabel, LabelledImage
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.sources import Sources
 from airpose_models.preset import PRESETS, load_preset
+from airpose_models.training.batches import reused
 from airpose_models.training.self_training import with_model_labels
 from airpose_models.training.teacher import Teacher
 from airpose_models.training.terms import check_ancestry, permitted
@@ -33,8 +36,8 @@ def preset_file(tmp_path_factory):
     """The shipped networks in small batches, with nothing to download."""
     text = (PRESETS / "airpose-s.toml").read_text().replace("trunk.name", "trunk.pretrained = false\ntrunk.name")
     path = tmp_path_factory.mktemp("preset") / "small.toml"
-    text = text.replace("trunk_rate = 2e-4", "trunk_rate = 6e-4").replace("head_rate = 3.5e-4", "head_rate = 1e-3")
-    path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 32", "batch = 6"))
+    text = text.replace("trunk_rate = 2.8e-4", "trunk_rate = 6e-4").replace("head_rate = 5.5e-4", "head_rate = 1e-3")
+    path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 12", "batch = 3"))
     return path
 
 
@@ -61,6 +64,30 @@ def test_a_network_learns_a_batch(preset, sources, tmp_path, role):
     batch = {name: values[:4] for name, values in next(trainer.batches()).items()}
     losses = [sum(trainer.train_step(batch).values()) for _ in range(40)]
     assert losses[-1] < 0.6 * losses[0]
+
+
+class OnlyOnTheDevice(TorchDispatchMode):
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        assert not any(isinstance(own, torch.Tensor) and own.is_cpu and own.ndim for own in tree_leaves(args)), function
+        return function(*args, **(kwargs or {}))
+
+
+@pytest.mark.parametrize("role", Role)
+def test_a_step_moves_no_value_to_or_from_the_device_which_a_cuda_graph_forbids(preset, sources, tmp_path, role):
+    trainer = Trainer(preset, role, sources, TrainingOptions(tmp_path))
+    batch = {name: values.to("meta") for name, values in next(trainer.batches()).items()}
+    assert trainer.learner.to("meta").recordable
+    with OnlyOnTheDevice():
+        torch.stack(list(trainer.learner(batch).values())).sum().backward()
+
+
+def test_reused_batches_mix_the_latest_samples_and_keep_each_one_whole():
+    fresh = ({"number": numbers, "twice": 2 * numbers} for numbers in torch.arange(800).split(4))
+    found = list(reused(fresh, 3, "cpu"))
+    assert len(found) == 600
+    assert all(torch.equal(batch["twice"], 2 * batch["number"]) for batch in found)
+    ages = torch.stack([index // 3 - batch["number"] // 4 for index, batch in enumerate(found)])
+    assert (ages.min(), ages.max()) == (0, 127)
 
 
 def test_a_time_budget_ends_a_run_before_its_steps_do(preset, sources, tmp_path):

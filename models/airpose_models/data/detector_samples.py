@@ -34,7 +34,7 @@ class DetectorSamples:
         self._empty_photos = Pools([[LabelledImage(path, ()) for path in sources.backdrops.photos], sources.lookalikes])
 
     def draw(self, rng: np.random.Generator) -> Sample:
-        scene = Scene(self._sources.backdrop(rng, self._size, min_share=0.6), rng, self._sources.switches)
+        scene = Scene(self._sources.backdrop(rng, self._size, (0.6, 1)), rng, self._sources.switches)
         arranger = Arranger(scene, self._sources, rng, self._settings.cut_out_share)
         if self._photos and rng.random() < self._settings.photo_share:
             self._photograph(scene, arranger, rng)

@@ -23,7 +23,8 @@ _HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
 _BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
-_FAR_SCALES = (0.09, 0.7)  # of the crop: an aircraft of 13 to 100 px
+_FAR_CROP_PX = (14, 130)  # across a crop: an aircraft of 11 to 100 px
+_CLOSE_UP = (0.03, 0.25)  # of a photo: a far aircraft hides little of its sky
 _OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
 
@@ -32,21 +33,27 @@ def _has_only_attitude(image: LabelledImage) -> bool:
     return not image.has_points and any(label.any_attitude is not None for label in image.aircraft)
 
 
+def _has_only_view(image: LabelledImage) -> bool:
+    return _has_only_boxes(image) and any(label.view for label in image.aircraft)
+
+
 def _has_only_boxes(image: LabelledImage) -> bool:
     return bool(image.aircraft) and not (image.has_points or _has_only_attitude(image))
 
 
 class PoseSamples:
-    def __init__(self, sources: Sources, settings: PoseSettings) -> None:
-        self._sources, self._settings, self._size = sources, settings, settings.crop_size
+    def __init__(self, sources: Sources, settings: PoseSettings, smaller_size: crops.Size | None = None) -> None:
+        self._sources, self._settings, self._size = sources, settings, smaller_size or settings.crop_size
+        self._far_share = settings.far_share * (settings.crop_size[0] / self._size[0]) ** 2
         self._switches = sources.switches
-        self._cells = [side // SURFACE_STRIDE for side in settings.input_size]
+        self._cells = [side // SURFACE_STRIDE for side in smaller_size or settings.input_size]
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
         photo_sets = [[image.without_difficult() for image in images] for images in sources.photo_sets]
         posed = [[image for image in images if image.has_points] for images in photo_sets + sources.model_poses]
         coarse = [
-            [image for image in images if _has_only_attitude(image) and image.path.resolve() not in taught]
+            [image for image in images if kind(image) and image.path.resolve() not in taught]
+            for kind in (_has_only_attitude, _has_only_view)
             for images in photo_sets
         ]
         self._posed_photos = Pools(
@@ -64,7 +71,7 @@ class PoseSamples:
         boxed = rng.random() < self._settings.boxed_share and self._settings.empty_share > 0
         photos = self._boxed_photos if boxed else self._posed_photos
         if photos and rng.random() < self._settings.photo_share:
-            sample = self._photo(photos.draw(rng), rng, cut=boxed and rng.random() < 0.25)
+            sample = self._photo(photos.draw(rng), rng, cut=rng.random() < (0.25 if boxed else 0.1))
             return sample | _as_floats({"rarity": _BOXED_WEIGHT / self._settings.boxed_share if boxed else 1})
         return self._pasted(rng)
 
@@ -107,9 +114,10 @@ class PoseSamples:
         label = replace(label, loose=label.loose or angle != 0)  # a turned box is only a guess
         frame = _ENDLESS_FRAME.copy()
         if cut:
-            edge, extent = rng.choice([0, 2]), boxes.extent(label.box)
-            frame[edge] = label.box[edge] - _OUTWARD[edge] * extent[0] * rng.uniform(0.1, 0.5)
-            label = replace(label, box=label.box.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2)), loose=True)
+            edge, extent = rng.choice(4, p=[0.4, 0.1, 0.4, 0.1]), boxes.extent(label.box)
+            frame[edge] = label.box[edge] - _OUTWARD[edge] * extent[edge % 2] * rng.uniform(0.1, 0.5)
+            box = label.box.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
+            label = replace(_hidden_beyond(label, frame), box=box, loose=True)
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
         crop = _padded(crop, crops.apply_to_box(transform, frame))
@@ -121,18 +129,16 @@ class PoseSamples:
     def _pasted(self, rng: np.random.Generator) -> Sample:
         sprite = self._sources.sprite(rng, with_surface=True)
         assert sprite.label.attitude is not None
-        upright = rotations.to_matrix(sprite.label.attitude)[2, 2] > _UPRIGHT  # turning those wears out a true prior
+        from_above, _, down = rotations.to_matrix(sprite.label.attitude)[:, 2]
+        upright = down > _UPRIGHT  # turning those wears out a true prior
         angle = _random_angle(rng, level_share=0.4, any_share=0.1 if upright else 0.5)
         similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         outline = crops.apply(similarity, sprite.outline)
         frame = _random_frame(outline, rng) if Randomisation.CAMERA_PLACE in self._switches else _ENDLESS_FRAME
-        label = sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)])
-        label = replace(
-            label, states=np.where(label.placed & ~_inside(label.points, frame), PointState.HIDDEN, label.states)
-        )
+        label = _hidden_beyond(sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)]), frame)
         transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
 
-        crop = self._sources.backdrop(rng, self._size)
+        crop = self._backdrop(rng, from_above)
         if rng.random() < 0.15:  # a neighbour, further away
             shares: np.ndarray = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2)
             shift = shares * (label.box[2:] - label.box[:2])
@@ -140,7 +146,9 @@ class PoseSamples:
             centre = boxes.centre(label.box)
             placing = crops.scaling(rng.uniform(0.25, 0.8), other.label.box[2:] / 2, centre + shift)
             compositing.paste(crop, other.pixels, transform @ placing, rng, self._switches)
-        if rng.random() < 0.2:
+        if from_above > 0.5 and rng.random() < 0.25:
+            compositing.drop_shadow(crop, sprite.pixels, transform @ similarity, rng)
+        elif from_above > -0.3 and rng.random() < 0.2:
             compositing.cast_shadow(crop, crops.apply_to_box(transform, label.box), rng)
         compositing.paste(crop, sprite.pixels, transform @ similarity, rng, self._switches)
         if rng.random() < 0.12:
@@ -150,6 +158,13 @@ class PoseSamples:
         return self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
         )
+
+    def _backdrop(self, rng: np.random.Generator, from_above: float = 0) -> np.ndarray:
+        """Mostly a plain one for a view from below. One from above may show the ground, or the sky behind a bank."""
+        tries = 3 if from_above < -0.3 and rng.random() < 0.6 else 1
+        shares = _CLOSE_UP if rng.random() < 0.1 + 0.6 * self._far_share else (0.25, 1)
+        drawn = [self._sources.backdrop(rng, self._size, shares) for _ in range(tries)]
+        return min(drawn, key=lambda backdrop: cv2.norm(backdrop[2::2], backdrop[:-2:2], cv2.NORM_L1))
 
     def _occlude(
         self, crop: np.ndarray, transform: np.ndarray, label: AircraftLabel, rng: np.random.Generator
@@ -163,7 +178,7 @@ class PoseSamples:
         return replace(label, states=np.where(label.placed & covered, PointState.HIDDEN, label.states))
 
     def _empty(self, rng: np.random.Generator) -> Sample:
-        scene = self._sources.backdrop(rng, self._size, min_share=rng.choice([0.1, 0.8]))
+        scene = self._backdrop(rng) if rng.random() < 0.6 else self._sources.backdrop(rng, self._size, (0.8, 1))
         if rng.random() < 0.6:
             scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
             turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
@@ -176,9 +191,10 @@ class PoseSamples:
 
     def _degraded(self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Aircraft and other things are shrunk alike, so that few pixels are a sign of neither."""
-        if rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches:
+        if rng.random() < self._far_share and Randomisation.CAMERA_DISTANCE in self._switches:
             scales = np.diag(transform)[:2]  # a far aircraft's few square pixels are stretched by the crop
-            crop = compositing.coarsen(crop, log_uniform(rng, *_FAR_SCALES) * scales.min() / scales, rng)
+            share = log_uniform(rng, _FAR_CROP_PX[0], min(_FAR_CROP_PX[1], self._size[0])) / self._size[0]
+            crop = compositing.coarsen(crop, share * scales.min() / scales, rng)
         return compositing.photograph(crop, rng, self._switches)
 
 
@@ -193,12 +209,17 @@ def _inside(points: np.ndarray, box: np.ndarray) -> np.ndarray:
     return np.minimum(points - box[:2], box[2:] - points).min(1) >= 0
 
 
+def _hidden_beyond(label: AircraftLabel, frame: np.ndarray) -> AircraftLabel:
+    beyond = label.placed & ~_inside(label.points, frame)
+    return replace(label, states=np.where(beyond, PointState.HIDDEN, label.states))
+
+
 def _random_frame(outline: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The edges of an imagined photo: often close by, and at times through the aircraft."""
     box = boxes.bounding(outline)
     gaps = np.where(rng.random(4) < rng.choice([0, 0.6]), rng.uniform(0, 0.15, 4), 10.0)
-    if rng.random() < 0.1:
-        gaps[rng.integers(4)] = -rng.uniform(0, 0.35)
+    if rng.random() < 0.13:
+        gaps[rng.integers(4)] = -rng.uniform(0, 0.45)
     extent = np.tile(box[2:] - box[:2], 2)
     return box + gaps * extent * _OUTWARD
 
@@ -234,6 +255,7 @@ def _targets(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | 
         "attitude": [1, 0, 0, 0] if attitude is None else attitude,
         "has_attitude": label.attitude is not None,
         "has_coarse_attitude": label.attitude is None and attitude is not None,
+        "view": label.view.facts if label.view else np.zeros(4),
         "is_aircraft": aircraft is not None,
         "rarity": 1,
         "sight_in_body": np.zeros(3) if attitude is None else rotations.to_matrix(attitude)[0],

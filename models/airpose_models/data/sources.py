@@ -107,10 +107,10 @@ class Sources:
         """For training on renders alone. The backdrops stay."""
         return replace(self, photo_sets=[], model_poses=[], clutter=[])
 
-    def backdrop(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
+    def backdrop(self, rng: np.random.Generator, size: Size, shares: tuple[float, float] = (0.25, 1)) -> np.ndarray:
         """At times on its side or in other colours, since the networks would learn a few hundred photos by heart."""
         turns = int(rng.integers(1, 4)) if rng.random() < 0.2 else 0
-        scene = self.backdrops.draw(rng, size[::-1] if turns % 2 else size, min_share)
+        scene = self.backdrops.draw(rng, size[::-1] if turns % 2 else size, shares)
         return recoloured(np.ascontiguousarray(np.rot90(scene, turns)), rng)
 
     def decoy(self, rng: np.random.Generator) -> np.ndarray:

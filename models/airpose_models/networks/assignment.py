@@ -12,9 +12,21 @@ _SIDE_IN_STRIDES = (3.0, 10.0)  # a level takes these sizes; the finest has no l
 
 def pairwise_iou(first: Tensor, second: Tensor) -> Tensor:
     """Boxes (B, M, 4) and (B, N, 4) to (B, M, N)."""
-    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = first[:, :, None].unbind(-1), second[:, None].unbind(-1)
+    shared, union = _shared_and_union(first[:, :, None], second[:, None])
+    return shared / union
+
+
+def box_misfit(found: Tensor, true: Tensor) -> Tensor:
+    """One less the generalised IoU of boxes (..., 4). That of torchvision cannot be part of a CUDA graph."""
+    shared, union = _shared_and_union(found, true)
+    width, height = (found[..., 2:].maximum(true[..., 2:]) - found[..., :2].minimum(true[..., :2])).unbind(-1)
+    return 2 - shared / union - union / (width * height + 1e-6)
+
+
+def _shared_and_union(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:
+    (ax1, ay1, ax2, ay2), (bx1, by1, bx2, by2) = first.unbind(-1), second.unbind(-1)
     shared = (ax2.minimum(bx2) - ax1.maximum(bx1)).relu() * (ay2.minimum(by2) - ay1.maximum(by1)).relu()
-    return shared / ((ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared + 1e-6)
+    return shared, (ax2 - ax1) * (ay2 - ay1) + (bx2 - bx1) * (by2 - by1) - shared + 1e-6
 
 
 def assign(

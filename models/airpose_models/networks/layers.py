@@ -1,10 +1,13 @@
 """Small blocks that the networks share."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 
-def conv(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, relu: bool = True) -> nn.Module:
+def conv(
+    inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1, relu: bool = True
+) -> nn.Sequential:
     layers = [
         nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, groups=groups, bias=False),
         nn.BatchNorm2d(outputs),
@@ -45,6 +48,11 @@ class SelfAttention(nn.Module):
         attended = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.from_heads(attended.transpose(1, 2).flatten(2))
         return tokens + self.feed_forward(tokens)
+
+
+def full_precision(like: Tensor) -> torch.autocast:
+    """A context for what 16 bits are too few for."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)
 
 
 def weighted_mean(values: Tensor, weights: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from airpose.attitude.bins import BINS_PER_AXIS, bin_centres, bin_quaternions
 from airpose.geometry import rotations
+from airpose_models.data.coarse_views import agreeing, view_axes
 from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.layers import weighted_mean
 
@@ -29,12 +30,14 @@ class OrientationHead(nn.Module):
     """Fused features (B, width) to `bins`: logits (B, 32**3), in the order of `bin_quaternions`."""
 
     quaternions: Tensor
+    view_axes: Tensor
 
     def __init__(self, width: int, settings: PoseSettings) -> None:
         super().__init__()
         self._settings = settings
         self.hidden = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, width), nn.ReLU())
         self._keep("quaternions", bin_quaternions())
+        self._keep("view_axes", view_axes(bin_quaternions()))
 
     def _keep(self, name: str, constant: np.ndarray) -> None:
         self.register_buffer(name, torch.tensor(constant, dtype=torch.float32), persistent=False)
@@ -46,11 +49,14 @@ class OrientationHead(nn.Module):
         target = (-0.5 * (cosines.clamp(max=1).acos() / TARGET_SIGMA) ** 2).softmax(-1)
         exact = -(target * log_weights.gather(1, nearest)).sum(-1)
         # A coarse label only asks for weight near it. The floor stops a wrong one from pulling without limit.
-        coarse = -((log_weights.exp() * (closeness > math.cos(COARSE_RADIUS / 2))).sum(-1) + 0.03).log()
+        near = closeness > math.cos(COARSE_RADIUS / 2)
+        has_view = batch["view"].any(-1) & (batch["has_attitude"] + batch["has_coarse_attitude"] == 0)
+        allowed = torch.where(has_view[:, None], agreeing(batch["view"][:, None], self.view_axes), near)
+        coarse = -((log_weights.exp() * allowed).sum(-1) + 0.03).log()
         flat = -log_weights.mean(-1) - math.log(log_weights.shape[1])
         return {
             "attitude": self._settings.loss_weights.attitude * weighted_mean(exact, batch["has_attitude"]),
-            "coarse_attitude": 0.1 * weighted_mean(coarse, batch["has_coarse_attitude"]),
+            "coarse_attitude": 0.1 * weighted_mean(coarse, batch["has_coarse_attitude"] + has_view),
             "no_attitude": 0.01 * weighted_mean(flat, 1 - batch["is_aircraft"]),
         }
 

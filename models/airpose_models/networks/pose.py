@@ -12,12 +12,17 @@ from airpose.geometry import rotations
 from airpose.keypoints import KEYPOINTS
 from airpose_models.network_settings import PoseSettings
 from airpose_models.networks import heatmaps
-from airpose_models.networks.layers import weighted_mean
+from airpose_models.networks.layers import full_precision, weighted_mean
 from airpose_models.networks.orientation import OrientationHead
 from airpose_models.networks.surface import SurfaceHead
 
 POINTS = len(KEYPOINTS)
 _UNSEEN_CLUTTER = 2.0  # off the aircraft logit: what it has never seen looks more like an aircraft than its backgrounds
+
+
+def pixel_extent(crops: Tensor) -> Tensor:
+    """(2,): the width and height of crops (B, H, W, 3). It is made on their device, as a CUDA graph needs."""
+    return torch.cat([torch.full((1,), crops.shape[axis], device=crops.device) for axis in (2, 1)]).float()
 
 
 class PoseNetwork(nn.Module):
@@ -29,9 +34,10 @@ class PoseNetwork(nn.Module):
     """
 
     optional_parts: tuple[str, ...] = ()  # a run may add or drop these when it starts from other weights
+    recordable = False  # whether a training step reads no value back, and so can be a CUDA graph
     orientation: OrientationHead
     surface: SurfaceHead | None
-    crop_size: Tensor
+    own_points: Tensor
     has_point: Tensor
     map_of: Tensor
 
@@ -39,20 +45,24 @@ class PoseNetwork(nn.Module):
         super().__init__()
         self.settings = settings
         self.inputs = ("crops", "log_stretch", "size") if settings.true_category else ("crops", "log_stretch")
-        self._own = [KEYPOINTS.index(name) for name in settings.keypoints]
-        map_of = [self._own.index(index) if index in self._own else 0 for index in range(POINTS)]
-        self.register_buffer("map_of", torch.tensor(map_of), persistent=False)
-        constants = {"crop_size": settings.crop_size, "has_point": [name in settings.keypoints for name in KEYPOINTS]}
-        for name, value in constants.items():
-            self.register_buffer(name, torch.tensor(value, dtype=torch.float32), persistent=False)
+        own = [KEYPOINTS.index(name) for name in settings.keypoints]
+        self._maps = len(own)
+        constants = {
+            "own_points": own,
+            "map_of": [own.index(index) if index in own else 0 for index in range(POINTS)],
+            "has_point": [float(index in own) for index in range(POINTS)],
+        }
+        for name, values in constants.items():
+            self.register_buffer(name, torch.tensor(values), persistent=False)
 
     def read(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The keypoints' probabilities (B, K, h, w) and peaks (B, K, 3), which pass no gradient back."""
-        probabilities = heatmaps.distributions(maps[:, : len(self._own)].detach(), self.settings.heatmap_loss)
-        return probabilities, heatmaps.decode_points(probabilities, self.settings.recentrings)
+        probabilities = heatmaps.distributions(maps[:, : self._maps].detach(), self.settings.heatmap_loss)
+        with full_precision(maps):
+            return probabilities, heatmaps.decode_points(probabilities, self.settings.recentrings)
 
     def _edge_maps(self, stage: Tensor) -> Tensor | None:
-        return stage[:, len(self._own) :] if stage.shape[1] > len(self._own) else None
+        return stage[:, self._maps :] if stage.shape[1] > self._maps else None
 
     def infer(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Tensor]:
         """The outputs that `airpose.backends.interface.Backend.estimate` describes."""
@@ -61,9 +71,10 @@ class PoseNetwork(nn.Module):
         if self.settings.keypoints != KEYPOINTS:
             peaks, present = peaks[:, self.map_of], present * self.has_point
         flags = torch.stack([peaks[..., 2], outputs["visible"].sigmoid(), present], dim=-1)
-        found = {"keypoints": torch.cat([peaks[..., :2] * self.crop_size, flags], dim=-1)}
+        extent = pixel_extent(crops)
+        found = {"keypoints": torch.cat([peaks[..., :2] * extent, flags], dim=-1)}
         if (edges := self._edge_maps(outputs["stages"][-1])) is not None:
-            found["box"] = heatmaps.decode_edges(edges) * self.crop_size.repeat(2)
+            found["box"] = heatmaps.decode_edges(edges) * extent.repeat(2)
         if "aircraft" in outputs:
             found["score"] = (outputs["aircraft"] - _UNSEEN_CLUTTER).sigmoid()
         if "size" in outputs:
@@ -91,20 +102,21 @@ class PoseNetwork(nn.Module):
         return terms
 
     def _stage_losses(self, stages: list[Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        places, box = batch["points"][:, self._own] / self.crop_size, batch["box"] / self.crop_size.repeat(2)
+        extent = pixel_extent(batch["crops"])
+        places, box = batch["points"][:, self.own_points] / extent, batch["box"] / extent.repeat(2)
         terms, weights = {}, self.settings.loss_weights
         for index, stage in enumerate(stages, 1):
             weight = weights.points * (1.0 if index == len(stages) else weights.early_stages)
-            points = heatmaps.point_loss(stage[:, : len(self._own)], places, self.settings.heatmap_loss)
-            terms[f"points_{index}"] = weight * weighted_mean(points, batch["point_weights"][:, self._own])
+            points = heatmaps.point_loss(stage[:, : self._maps], places, self.settings.heatmap_loss)
+            terms[f"points_{index}"] = weight * weighted_mean(points, batch["point_weights"][:, self.own_points])
             if (edges := self._edge_maps(stage)) is not None:
                 terms[f"box_{index}"] = 0.3 * weight * weighted_mean(heatmaps.edge_loss(edges, box), batch["has_box"])
         return terms
 
     def figures(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Values to average in validation, over the network's own keypoints. Attitudes come from the bins alone."""
-        offsets = outputs["peaks"][..., :2] * self.crop_size - batch["points"][:, self._own]
-        counted = ((batch["visible"] > 0) & (batch["point_weights"] > 0))[:, self._own]
+        offsets = outputs["peaks"][..., :2] * pixel_extent(batch["crops"]) - batch["points"][:, self.own_points]
+        counted = ((batch["visible"] > 0) & (batch["point_weights"] > 0))[:, self.own_points]
         errors = (10 * offsets / (batch["box"][:, None, 2:] - batch["box"][:, None, :2])).norm(dim=-1)[counted]
         reach = batch["apck_reach"][:, None]
         figures = {

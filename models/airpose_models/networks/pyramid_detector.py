@@ -3,12 +3,11 @@
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import generalized_box_iou_loss
 
 from airpose_models.network_settings import DetectorSettings
-from airpose_models.networks.assignment import assign, pairwise_iou
+from airpose_models.networks.assignment import assign, box_misfit, pairwise_iou
 from airpose_models.networks.detector import blended, cell_centres
-from airpose_models.networks.layers import Residual, conv
+from airpose_models.networks.layers import Residual, conv, full_precision
 from airpose_models.networks.trunk import Trunk
 
 STRIDES = (8, 16, 32)
@@ -21,6 +20,7 @@ class PyramidDetector(nn.Module):
 
     inputs = ("images",)
     optional_parts = ()
+    recordable = True  # a training step reads no value back, and so can be a CUDA graph
 
     def __init__(self, settings: DetectorSettings, download: bool = False) -> None:
         super().__init__()
@@ -47,7 +47,7 @@ class PyramidDetector(nn.Module):
         logits, boxes = [], []
         for features, head, output, stride in zip(levels, self.heads, self.outputs, STRIDES, strict=True):
             features = head(features)
-            with torch.autocast("cuda" if images.is_cuda else "cpu", enabled=False):  # 16 bits are too few for a box
+            with full_precision(images):
                 cells = output(features.float()).permute(0, 2, 3, 1)
             # The centre may lie beside the cell, which is all that an aircraft smaller than a cell can have.
             reach = cells[..., 3:].clamp(max=5).exp() * stride
@@ -66,18 +66,17 @@ class PyramidDetector(nn.Module):
         centres = _joined([cell_centres(level, stride)[None] for level, stride in levels])[0]
         strides = _joined([torch.full_like(level[:1], stride) for level, stride in levels])[0]
         background = _joined([-functional.max_pool2d(-batch["background"], stride // STRIDES[0]) for stride in STRIDES])
-        rows = max(int((batch["true_weights"] > 0).sum(1).max()), 1)
+        rows = max(int((batch["true_weights"] > 0).sum(1).max()), 1) if logits.is_cpu else None
         true_boxes, exactness = batch["true_boxes"][:, :rows], batch["true_weights"][:, :rows]
         quality, owner = assign(logits.detach().sigmoid(), boxes.detach(), centres, strides, true_boxes, exactness)
 
         taught, total = quality > 0, quality.sum().clamp(min=len(logits))
-        images = taught.nonzero()[:, 0]
-        misfit = generalized_box_iou_loss(boxes[taught], true_boxes[images, owner[taught]])
+        misfit = box_misfit(boxes, true_boxes.gather(1, owner[..., None].expand_as(boxes)))
         # Plain cross-entropy: a focal loss forgives low scores on the background, which then has a high floor.
         scores = functional.binary_cross_entropy_with_logits(
             logits, quality, torch.maximum(background, taught), reduction="sum"
         )
-        box_weights = quality[taught] * exactness[images, owner[taught]]
+        box_weights = quality * exactness.gather(1, owner)
         return {"scores": scores / total, "boxes": _BOX_LOSS_WEIGHT * (misfit * box_weights).sum() / total}
 
     def figures(self, outputs: dict[str, list[Tensor]], batch: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -18,16 +18,16 @@ class Backdrops:
         self.photos = photos if Randomisation.PHOTO_BACKGROUNDS in switches else ()
         self._rendered = Randomisation.RENDERED_BACKGROUNDS in switches
 
-    def draw(self, rng: np.random.Generator, size: Size, min_share: float = 0.25) -> np.ndarray:
-        """(H, W, 3) uint8 RGB, free of aircraft. At least `min_share` of a photo's width shows."""
+    def draw(self, rng: np.random.Generator, size: Size, shares: tuple[float, float] = (0.25, 1)) -> np.ndarray:
+        """(H, W, 3) uint8 RGB, free of aircraft. The share of a photo's width that shows lies within `shares`."""
         if self.photos and (not self._rendered or rng.random() < 0.82):
-            return _part_of(cached_photo(self.photos[int(rng.integers(len(self.photos)))]), rng, size, min_share)
+            return _part_of(cached_photo(self.photos[int(rng.integers(len(self.photos)))]), rng, size, shares)
         return _airfield(rng, size) if self._rendered else np.full((size[1], size[0], 3), PLAIN_SKY, np.uint8)
 
 
-def _part_of(photo: np.ndarray, rng: np.random.Generator, size: Size, min_share: float) -> np.ndarray:
+def _part_of(photo: np.ndarray, rng: np.random.Generator, size: Size, shares: tuple[float, float]) -> np.ndarray:
     height, width = photo.shape[:2]
-    columns = max(1, int(width * rng.uniform(min_share, 1)))
+    columns = max(1, int(width * rng.uniform(*shares)))
     rows = int(np.clip(columns * size[1] / size[0] * rng.uniform(0.6, 1.5), 1, height))
     left, top = rng.integers(width - columns + 1), rng.integers(height - rows + 1)
     part = cv2.resize(photo[top : top + rows, left : left + columns], size)

@@ -63,6 +63,14 @@ def cast_shadow(scene: np.ndarray, box: np.ndarray, rng: np.random.Generator) ->
     cv2.addWeighted(shaded, depth, scene, 1 - depth, 0, dst=scene)
 
 
+def drop_shadow(scene: np.ndarray, rgba: np.ndarray, scene_from_sprite: np.ndarray, rng: np.random.Generator) -> None:
+    """Darken the ground beside a sprite in its own shape, in place, as an aircraft that is seen from above does."""
+    size = crops.size_of(scene)
+    shift = crops.scaling(1, target=rng.normal(0, 0.04, 2) * size)
+    alpha = cv2.blur(crops.warp(rgba, shift @ scene_from_sprite, size, (0, 0, 0, 0))[..., 3], (3, 3))
+    scene -= cv2.multiply(scene, cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB), scale=rng.uniform(0.3, 0.8) / 255)
+
+
 def trail_smoke(scene: np.ndarray, start: np.ndarray, reach: np.ndarray, width: float, colour: np.ndarray) -> None:
     """Draw a soft trail that widens and fades, in place, from the point `start` along the vector `reach`."""
     coarseness = max(width / 1.5, 2.0)  # drawing it small and enlarging it makes it soft

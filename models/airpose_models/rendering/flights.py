@@ -38,7 +38,7 @@ def render_flight(recipe: FrameRecipe, manoeuvre: Manoeuvre, count: int, seed: i
     """`count` frames, 30 a second. The aircraft grows across the recipe's span, and the camera follows it loosely."""
     rng, sprites = np.random.default_rng([seed, 2]), replace(recipe.sprites, bounds=(recipe.span[1],) * 2)
     mesh, _ = next(choose_aircraft(sprites, 1, rng))
-    backdrop = recipe.backdrops.draw(rng, recipe.size, min_share=0.7)
+    backdrop = recipe.backdrops.draw(rng, recipe.size, (0.7, 1))
     heading, elevation, look = rng.uniform(-180, 180), rng.uniform(2, 30), int(rng.integers(2**62))
     camera_from_world = rotations.inverse(rotations.from_euler(np.radians([0, elevation, 0])))
     up = -rotations.to_matrix(camera_from_world)[:, 2]

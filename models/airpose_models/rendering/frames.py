@@ -51,7 +51,7 @@ def compose(
 ) -> Picture:
     """Later sprites are nearer, and hide the points of earlier ones."""
     switches = recipe.sprites.switches
-    scene = recipe.backdrops.draw(rng, size, min_share=0.7)
+    scene = recipe.backdrops.draw(rng, size, (0.7, 1))
     labels: list[AircraftLabel] = []
     for sprite, transform in zip(sprites, transforms, strict=True):
         compositing.paste(scene, sprite.pixels, transform, rng, switches)

@@ -8,6 +8,7 @@ from copy import deepcopy
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from airpose_models.network_settings import Schedule
 from airpose_models.training.learner import Learner
@@ -19,19 +20,21 @@ class Average:
         self._source, self._schedule = learner, schedule
         self.learner = deepcopy(learner) if schedule.averaged_steps > 1 or schedule.kept_share else learner
         self._start = deepcopy(learner.state_dict()) if schedule.kept_share else None
+        self._names = [name for name, values in learner.state_dict().items() if values.is_floating_point()]
+        self._own, self._trained = self._floats(self.learner.state_dict()), self._floats(learner.state_dict())
+
+    def _floats(self, state: dict[str, Tensor]) -> list[Tensor]:
+        return [state[name] for name in self._names]
 
     @torch.no_grad()
-    def update(self, steps_taken: int) -> None:
+    def update(self, steps_taken: int, new_steps: int = 1) -> None:
         if self.learner is self._source:
             return
         share = max(1 / self._schedule.averaged_steps, 9 / (steps_taken + 9))  # the first weights are soon forgotten
-        trained = self._source.state_dict()
-        for name, own in self.learner.state_dict().items():
-            if own.is_floating_point():
-                target = (
-                    trained[name].lerp(self._start[name], self._schedule.kept_share) if self._start else trained[name]
-                )
-                own.lerp_(target, share)
+        target: Any = self._trained
+        if self._start:
+            target = torch._foreach_lerp(target, self._floats(self._start), self._schedule.kept_share)
+        torch._foreach_lerp_(self._own, target, 1 - (1 - share) ** new_steps)
 
     def for_checkpoint(self) -> dict[str, Any]:
         return {} if self.learner is self._source else {"average": self.learner.state_dict(), "start": self._start}

@@ -22,19 +22,31 @@ class Muon(torch.optim.Optimizer):
         super().__init__(groups, {"momentum": 0.9})
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
+    def steer(self) -> None:
+        """Turn each gradient into its update's direction, before `step`. It takes no rate, so it can be recorded."""
+        by_shape = defaultdict(list)
         for group in self.param_groups:
-            by_shape = defaultdict(list)
-            for weight in (weight for weight in group["params"] if weight.grad is not None):
-                velocity = self.state[weight].setdefault("velocity", torch.zeros_like(weight))
-                velocity.lerp_(weight.grad, 1 - group["momentum"])
+            for weight in _with_gradients(group):
+                if "velocity" not in self.state[weight]:
+                    self.state[weight]["velocity"] = torch.zeros_like(weight)
+                velocity = self.state[weight]["velocity"].lerp_(weight.grad, 1 - group["momentum"])
                 update = weight.grad.lerp(velocity, group["momentum"]).flatten(1)
                 by_shape[update.shape].append((weight, update))
-            for shape, pairs in by_shape.items():
-                directions = _orthogonalised(torch.stack([update for _, update in pairs]))
-                for (weight, _), direction in zip(pairs, directions, strict=True):
-                    weight.mul_(1 - group["lr"] * group["weight_decay"])
-                    weight.add_(direction.reshape(weight.shape), alpha=-group["lr"] * _UPDATE_RMS * max(shape) ** 0.5)
+        for shape, pairs in by_shape.items():
+            directions = _orthogonalised(torch.stack([update for _, update in pairs])) * _UPDATE_RMS * max(shape) ** 0.5
+            for (weight, _), direction in zip(pairs, directions, strict=True):
+                weight.grad.copy_(direction.reshape(weight.shape))
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        for group in self.param_groups:
+            if weights := _with_gradients(group):
+                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
+                torch._foreach_add_(weights, [weight.grad for weight in weights], alpha=-group["lr"])
+
+
+def _with_gradients(group: dict[str, Any]) -> list[Any]:
+    return [weight for weight in group["params"] if weight.grad is not None]
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

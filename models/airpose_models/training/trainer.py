@@ -5,10 +5,11 @@ import logging
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from rich.progress import Progress
@@ -21,9 +22,10 @@ from airpose_models.network_settings import Schedule
 from airpose_models.preset import Preset
 from airpose_models.training import team
 from airpose_models.training.averaging import Average
-from airpose_models.training.batches import batches
-from airpose_models.training.learner import Learner, samples_for
-from airpose_models.training.optimiser import make_optimisers, rate_share
+from airpose_models.training.batches import Batch, batches, reused
+from airpose_models.training.learner import Learner, samplers_for, samples_for
+from airpose_models.training.optimiser import Muon, make_optimisers, rate_share
+from airpose_models.training.recording import Recorded
 from airpose_models.training.starting_weights import start_from
 from airpose_models.training.validation import mean_figures, means
 from airpose_models.weights import FORMAT_VERSION, Role, Spent, read_preset, read_spent, save_weights
@@ -67,6 +69,17 @@ def _resumed_preset(given: Preset, role: Role, run: Path) -> Preset:
     return stored
 
 
+def _needs_pretrained(preset: Preset, role: Role, options: TrainingOptions) -> bool:
+    if options.start_from is None:
+        return True
+    return role is Role.POSE and bool(preset.pose.guide) and not read_preset(options.start_from, role).pose.guide
+
+
+class _Phase(NamedTuple):
+    trains_attention: bool
+    norms_frozen: bool
+
+
 class Trainer:
     def __init__(self, preset: Preset, role: Role, sources: Sources, options: TrainingOptions) -> None:
         self._checkpoint = checkpoint_path(options.run, role)
@@ -77,8 +90,7 @@ class Trainer:
         self.step, self._seconds = 0, 0.0
 
         torch.manual_seed(options.seed)
-        needs_pretrained = options.start_from is None or (role is Role.POSE and preset.pose.guide is not None)
-        self.learner = Learner(preset, role, download=not resuming and needs_pretrained)
+        self.learner = Learner(preset, role, download=not resuming and _needs_pretrained(preset, role, options))
         self.learner.to(options.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._optimisers = make_optimisers(self.learner, self._schedule)
         self._sources = sources
@@ -95,6 +107,11 @@ class Trainer:
             self._resume()
         self._shared = team.sharing_gradients(self.learner)
         self._bfloat16 = self._schedule.bfloat16 and _has_fast_bfloat16(options.device)
+        on_gpu = options.device == "cuda"
+        self._stride, self._reuse = (self._schedule.gpu_steps, self._schedule.gpu_reuse) if on_gpu else (1, 1)
+        self._records = on_gpu and self.learner.recordable and self._shared is self.learner and not self._schedule.pool
+        self._phase: _Phase | None = None
+        self._directions: Callable[[Batch], Batch]
 
     @property
     def progress(self) -> float:
@@ -120,46 +137,63 @@ class Trainer:
             if team.rank() == 0 and (finished or self._seconds - saved_at > _CHECKPOINT_SECONDS):
                 self.save()
                 saved_at = self._seconds
-            if finished or self.step % self._schedule.validate_every == 0:
+            if finished or self.step % self._schedule.validate_every < self._stride:
                 if team.rank() == 0:
                     display.console.print(self._log(means(losses), self._validate()), highlight=False, soft_wrap=True)
                 losses.clear()
             if finished:
                 return
 
-    def batches(self) -> Iterator[dict[str, Tensor]]:
+    def batches(self) -> Iterator[Batch]:
         """From this step on: renders alone until the schedule lets photos in."""
-        for sources, until in ((self._sources.without_photos(), self._schedule.photos_from), (self._sources, math.inf)):
+        options = self._options
+        schedule = self._schedule.model_copy(update={"batch": self._schedule.batch * self._stride})
+        for sources, until in ((self._sources.without_photos(), schedule.photos_from), (self._sources, math.inf)):
             if self.progress < until:
-                samplers = [samples_for(sources, self._preset, role) for role in self.learner.networks]
-                for batch in batches(samplers, self._schedule, self._options.seed, self.step, self._options.workers):
+                samplers = samplers_for(sources, self._preset, self.learner.networks)
+                fresh: Iterable[Batch] = batches(samplers, schedule, options.seed, self.step, options.workers)
+                for batch in reused(fresh, self._reuse, options.device) if self._reuse > 1 else fresh:
                     yield batch
                     if self.progress >= until:
                         break
 
-    def train_step(self, batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        self.learner.train()
+    def train_step(self, batch: Batch) -> dict[str, Tensor]:
+        schedule, progress = self._schedule, self.progress
+        if (
+            phase := _Phase(progress >= schedule.attention_from, progress >= schedule.norms_frozen_from)
+        ) != self._phase:
+            directions = partial(self._find_directions, phase)
+            self._phase, self._directions = phase, Recorded(directions) if self._records else directions
         # Dropout and the choice of regions must not depend on where a run was resumed.
         torch.manual_seed(hash((self._options.seed, self.step, team.rank())))
-        batch = {name: tensor.to(self._options.device, non_blocking=True) for name, tensor in batch.items()}
+        losses = self._directions(
+            {name: own.to(self._options.device, non_blocking=True) for name, own in batch.items()}
+        )
+        if not losses.pop("gradient").isfinite():  # stopping here keeps the last checkpoint good
+            raise RuntimeError(f"the gradient is non-finite at step {self.step}")
+        for optimiser in self._optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak_lr"] * rate_share(progress, schedule) * math.cbrt(self._stride)
+            optimiser.step()
+        self.step += self._stride
+        self._average.update(self.step, self._stride)
+        return losses
+
+    def _find_directions(self, phase: _Phase, batch: Batch) -> Batch:
+        """The part of a step that needs no rate. Gives the losses, and the length of the `gradient`."""
+        self.learner.train().zero_grad()
+        if phase.norms_frozen:
+            self.learner.freeze_norms()
         with torch.autocast(self._options.device, torch.bfloat16, enabled=self._bfloat16):
             losses = self._shared(batch)
         torch.stack(list(losses.values())).sum().backward()
-        if self.progress < self._schedule.attention_from:
-            for gate in self.learner.attention_gates():
-                gate.zero_grad()
-        # Stopping here keeps the last checkpoint good.
-        torch.nn.utils.clip_grad_norm_(
-            self.learner.parameters(), self._schedule.max_gradient_norm, error_if_nonfinite=True
-        )
+        for gate in () if phase.trains_attention else self.learner.attention_gates():
+            gate.zero_grad()
+        length = torch.nn.utils.clip_grad_norm_(self.learner.parameters(), self._schedule.max_gradient_norm)
         for optimiser in self._optimisers:
-            for group in optimiser.param_groups:
-                group["lr"] = group["peak_lr"] * rate_share(self.progress, self._schedule)
-            optimiser.step()
-            optimiser.zero_grad()
-        self.step += 1
-        self._average.update(self.step)
-        return {name: value.detach() for name, value in losses.items()}
+            if isinstance(optimiser, Muon):
+                optimiser.steer()
+        return {name: value.detach() for name, value in losses.items()} | {"gradient": length}
 
     def save(self) -> None:
         states = {str(role): network.state_dict() for role, network in self.learner.networks.items()}
@@ -174,8 +208,8 @@ class Trainer:
         self._options.run.mkdir(parents=True, exist_ok=True)
         for role, network in self._average.learner.networks.items():
             save_weights(self._options.run, role, network, self._preset, Spent(self.step, self._seconds))
-        with replacing(self._checkpoint) as partial:
-            torch.save(state | self._average.for_checkpoint(), partial)
+        with replacing(self._checkpoint) as unfinished:
+            torch.save(state | self._average.for_checkpoint(), unfinished)
 
     def _resume(self) -> None:
         state = torch.load(self._checkpoint, map_location=self._options.device, weights_only=True)
