@@ -21,6 +21,7 @@ from airpose.system.files import replacing
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 SHIPPED_NAME = "airpose-s"
+_BY_NAME = {SHIPPED_NAME: SHIPPED, "airpose-commercial": SHIPPED.with_name("shipped-commercial")}
 FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "manifest.json",
     "detector.onnx",
@@ -29,6 +30,8 @@ FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "reference.npz",
 )
 WEIGHTS = ("detector.safetensors", "pose.safetensors")  # optional: only the PyTorch backend reads them
+INT8 = {DETECTOR: "detector.int8.onnx", POSE: "pose.int8.onnx"}  # optional: only OpenVINO reads them
+_ALL_FILES = (*FILES, *WEIGHTS, *INT8.values())
 _STAGING = ".export-"
 
 
@@ -40,12 +43,15 @@ class Manifest(BaseModel):
     size_classes: tuple[str, ...] = SIZE_CLASSES
     detector_input: tuple[int, int]  # width, height
     pose_input: tuple[int, int]
+    smaller_pose_inputs: tuple[tuple[int, int], ...] = ()  # for aircraft that need no more; the smallest first
     calibration: Calibration = Calibration()
     judges_boxes: bool = True  # the pose network scores and tightens a box, and so can follow one between searches
     large_frame_scale: int = 1  # the `detector_scale` at which a large frame is searched by default
-    least_verdict: float = (
-        0.0  # the pose network's probability counts as at least this, beside a detector that errs little
-    )
+    least_verdict: float = 0.0  # the pose network's probability counts as at least this, for a sure detector
+
+    @property
+    def pose_inputs(self) -> tuple[tuple[int, int], ...]:
+        return (*self.smaller_pose_inputs, self.pose_input)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as partial:
@@ -60,10 +66,8 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
-        """By its folder, or by the shipped model's name, which is the default."""
-        folder = (
-            SHIPPED if not folder or (os.fspath(folder) == SHIPPED_NAME and not Path(folder).exists()) else Path(folder)
-        )
+        """By its folder, or by a shipped model's name. The default is `airpose-s`."""
+        folder = folder_named(Path(folder)) if folder else SHIPPED
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise ModelError(
                 f"{folder} is not a model bundle: it lacks {', '.join(missing)}. `airpose export` makes one"
@@ -82,25 +86,31 @@ class Bundle:
         shapes = read_arrays(folder / SHAPES)
         return cls(folder, manifest, ShapeModel(shapes["means"], shapes["components"]))
 
+    @property
+    def has_int8(self) -> bool:
+        return all((self.folder / name).is_file() for name in INT8.values())
+
     def copy_to(self, out: Path) -> "Bundle":
         if out.resolve() != self.folder.resolve():
             with staged(out) as staging:
-                for name in (*FILES, *WEIGHTS):
+                for name in _ALL_FILES:
                     if (self.folder / name).exists():
                         shutil.copyfile(self.folder / name, staging / name)
         return Bundle.open(out)
 
 
 def folder_named(name: Path) -> Path:
-    """In training and export, the word `shipped` stands for the bundle that comes with the package."""
-    return SHIPPED if name == Path("shipped") else name
+    """A shipped model's name stands for its folder, unless there is one of that name. `shipped` is `airpose-s`."""
+    if name == Path("shipped"):
+        return SHIPPED
+    return name if name.exists() else _BY_NAME.get(str(name), name)
 
 
 @contextmanager
 def staged(out: Path) -> Iterator[Path]:
     """A folder to write a bundle in. It replaces the one in `out` when the block ends without an error."""
     old = [path for path in out.iterdir() if not path.name.startswith(_STAGING)] if out.exists() else []
-    foreign = [path for path in old if path.name not in (*FILES, *WEIGHTS) and ".engine" not in path.suffixes]
+    foreign = [path for path in old if path.name not in _ALL_FILES and ".engine" not in path.suffixes]
     if foreign or (old and all(path.name in WEIGHTS for path in old)):  # weights alone are a training run
         raise TrainingInputError(f"{out} holds files that are no part of a bundle; name a new folder")
     out.mkdir(parents=True, exist_ok=True)

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import numpy as np
-
 from airpose.backends import open_backend
 from airpose.backends.interface import Backend
 from airpose.bundle import Bundle
@@ -106,8 +104,8 @@ class Estimator:
             searched_side = (scale or manifest.large_frame_scale) * max(manifest.detector_input)
             frame = Frame(image, max(_FIRST_DECODE_SIDE, searched_side))
         else:
-            given = np.array(options.boxes).reshape(-1, 4)
-            frame = Frame(image, 1, crops.crop_scales(given, manifest.pose_input).max(initial=0))
+            scales = (max(crops.crop_scales(box, manifest.pose_input)) for box in options.boxes)
+            frame = Frame(image, 1, max(scales, default=0))
         options.check_boxes_lie_in(frame.size)
         scale = scale or (manifest.large_frame_scale if max(frame.size) >= LARGE_FRAME_SIDE else 1)
         options = options.with_lens(frame.hfov_deg).model_copy(update={"detector_scale": scale})

@@ -3,6 +3,7 @@
 import logging
 import os
 import pkgutil
+import platform
 from typing import Literal, NamedTuple
 
 from airpose.backends.gpu import find_gpu
@@ -14,7 +15,7 @@ from airpose.errors import ModelError
 # ONNX Runtime reports its use to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
-BackendName = Literal["auto", "tensorrt", "pytorch-cuda", "onnxruntime-cuda", "onnxruntime-cpu"]
+BackendName = Literal["auto", "tensorrt", "pytorch-cuda", "onnxruntime-cuda", "openvino-cpu", "onnxruntime-cpu"]
 
 
 class _Choice(NamedTuple):
@@ -22,19 +23,22 @@ class _Choice(NamedTuple):
     extra: str  # installs what it needs
 
 
-CPU_BACKEND = "onnxruntime-cpu"
+CPU_BACKEND = "onnxruntime-cpu"  # runs every bundle on every host
 BACKENDS = {  # fastest first
     "tensorrt": _Choice("airpose.backends.tensorrt.backend:TensorRTBackend", "tensorrt"),
     "pytorch-cuda": _Choice("airpose_models.backend:PyTorchBackend", "train"),
     "onnxruntime-cuda": _Choice("airpose.backends.onnx_runtime:CudaBackend", "gpu"),
+    "openvino-cpu": _Choice("airpose.backends.openvino:OpenVinoBackend", ""),
     CPU_BACKEND: _Choice("airpose.backends.onnx_runtime:CpuBackend", ""),
 }
+GPU_BACKENDS = [name for name in BACKENDS if not name.endswith("-cpu")]
 
 
 def open_backend(bundle: Bundle, name: str, threads: int) -> Backend:
     """A backend that has reproduced the bundle's reference outputs. One asked for by name never falls back."""
     if name == "auto":
-        for candidate in list(BACKENDS)[:-1] if find_gpu() else ():
+        suits_openvino = bundle.has_int8 and platform.machine() in ("x86_64", "AMD64")
+        for candidate in (GPU_BACKENDS if find_gpu() else []) + (["openvino-cpu"] if suits_openvino else []):
             try:
                 return open_backend(bundle, candidate, threads)
             except ModelError as error:
@@ -42,7 +46,7 @@ def open_backend(bundle: Bundle, name: str, threads: int) -> Backend:
         name = CPU_BACKEND
     if name not in BACKENDS:
         raise ModelError(f"there is no backend {name!r}; choose from auto, {', '.join(BACKENDS)}")
-    if name != CPU_BACKEND and not find_gpu():
+    if name in GPU_BACKENDS and not find_gpu():
         raise ModelError(f"{name} cannot run: this host has no NVIDIA driver or no GPU")
     try:
         backend = pkgutil.resolve_name(BACKENDS[name].factory)(bundle, threads)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,10 @@ def joined(parts: Sequence[Outputs]) -> Outputs:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def run_in_batches(network: Callable[..., Outputs], inputs: Iterable[tuple[np.ndarray, ...]], size: int) -> Outputs:
+def _stacked(rows: Sequence[Any]) -> np.ndarray:
+    return rows[0][None] if len(rows) == 1 else np.array(rows)
+
+
+def run_in_batches(network: Callable[..., Outputs], inputs: Iterable[tuple[Any, ...]], size: int) -> Outputs:
     """Inputs, each without a batch axis, are only made as their turn comes."""
-    return joined([network(*map(np.stack, zip(*chunk, strict=True))) for chunk in chunks(inputs, size)])
+    return joined([network(*map(_stacked, zip(*chunk, strict=True))) for chunk in chunks(inputs, size)])

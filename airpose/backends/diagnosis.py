@@ -14,7 +14,16 @@ from airpose.bundle import Bundle
 from airpose.errors import ModelError
 from airpose.system.parallel import usable_cores
 
-_PACKAGES = ("airpose", "onnxruntime", "onnxruntime-gpu", "tensorrt", "tensorrt-rtx", "cuda-bindings", "torch")
+_PACKAGES = (
+    "airpose",
+    "onnxruntime",
+    "onnxruntime-gpu",
+    "openvino",
+    "tensorrt",
+    "tensorrt-rtx",
+    "cuda-bindings",
+    "torch",
+)
 
 
 @dataclass(frozen=True)

@@ -15,15 +15,16 @@ from airpose.errors import ModelError
 
 _MAX_THREADS_PER_RUN = 4  # the layers are too small to share between more
 _CUDA_BATCHES = (1, 4, 16)
+_CPU: tuple[str, dict[str, Any]] = ("CPUExecutionProvider", {})
 
 
-class _Graph:
-    def __init__(self, path: Path, provider: tuple[str, dict[str, Any]], threads: int) -> None:
+class Graph:
+    def __init__(self, graph: Path | bytes, provider: tuple[str, dict[str, Any]] = _CPU, threads: int = 1) -> None:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = min(threads, _MAX_THREADS_PER_RUN)
         # Each graph has its own threads. Left spinning after a run, they would take the cores from the other's.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        self._session = onnxruntime.InferenceSession(path, options, [provider], enable_fallback=False)
+        self._session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=False)
         if provider[0] not in self._session.get_providers():  # it takes the CPU instead, with only a warning
             raise ModelError(f"CUDA or cuDNN did not load. {install_hint('gpu')}")
         self._outputs = [output.name for output in self._session.get_outputs()]
@@ -50,14 +51,14 @@ class CpuBackend:
     name = "onnxruntime-cpu"
     precision = "fp32"
     max_batch = 4  # a larger batch falls out of the cache
-    _provider: ClassVar[tuple[str, dict[str, Any]]] = ("CPUExecutionProvider", {})
+    _provider: ClassVar[tuple[str, dict[str, Any]]] = _CPU
 
     def __init__(self, bundle: Bundle, threads: int) -> None:
         self.lanes, self._bundle = threads, bundle
         self._detector, self._pose = (self._load(bundle.folder / name, threads) for name in (DETECTOR, POSE))
 
     def _load(self, path: Path, threads: int) -> Callable[..., Outputs]:
-        return _Graph(path, self._provider, threads)
+        return Graph(path, self._provider, threads)
 
     @cached_property
     def shared(self) -> Backend:
@@ -83,4 +84,4 @@ class CudaBackend(CpuBackend):
         self.shared = self
 
     def _load(self, path: Path, threads: int) -> Callable[..., Outputs]:
-        return FixedBatches({size: _Graph(path, self._provider, threads) for size in _CUDA_BATCHES})
+        return FixedBatches({size: Graph(path, self._provider, threads) for size in _CUDA_BATCHES})

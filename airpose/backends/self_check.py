@@ -6,7 +6,8 @@ from airpose.backends.interface import Backend, Outputs
 from airpose.bundle import REFERENCE, Bundle, read_arrays
 from airpose.errors import ModelError
 
-_TOLERANCES = {"fp32": (0.25, 0.005, 1e-4), "fp16": (1.0, 0.04, 4e-3)}  # pixels, probabilities, bin weights
+# Pixels, probabilities and bin weights.
+_TOLERANCES = {"fp32": (0.25, 0.005, 1e-4), "fp16": (1.0, 0.04, 4e-3), "int8": (4.0, 0.15, 0.02)}
 _SURE_POINT = 0.3  # a vaguer heatmap may have two peaks, and rounding may swap them
 
 
@@ -23,9 +24,9 @@ def check_against_reference(backend: Backend, bundle: Bundle) -> None:
 def differences(found: Outputs, expected: Outputs, precision: str = "fp32") -> list[str]:
     """The names of the outputs, of both networks, that differ by more than rounding explains."""
     pixels, probability, bin_weight = _TOLERANCES[precision]
-    vague = (expected["keypoints"][..., 2:3] < _SURE_POINT) & (precision == "fp16")
-    # In FP16 two neighbouring cells can tie, and the extra peak moves all the later scores down the list.
-    later = (np.arange(expected["scores"].shape[1]) > 0) & (precision == "fp16")
+    vague = (expected["keypoints"][..., 2:3] < _SURE_POINT) & (precision != "fp32")
+    # With fewer bits, two neighbouring cells can tie, and the extra peak moves all the later scores down the list.
+    later = (np.arange(expected["scores"].shape[1]) > 0) & (precision != "fp32")
     limits: dict[str, float | np.ndarray] = {
         "scores": np.where(later, np.inf, probability),
         "keypoints": np.where(vague, np.inf, (pixels, pixels, *[probability] * 3)),

@@ -5,19 +5,20 @@ A size is (width, height), and a box is (x1, y1, x2, y2).
 """
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from airpose.geometry import boxes
-
 Size = tuple[int, int]
+Corners = np.ndarray | Sequence[float]  # of one box
 
 PADDING = (114, 114, 114)
 CROP_MARGIN = 0.15  # of the box, on each side
 MAX_CROP_STRETCH = 2.0
 MAX_CANVAS_STRETCH = 1.25
+_UNALIASED = 0.55  # linear sampling at a smaller scale skips pixels
 _IDENTITY = np.eye(3)
 
 
@@ -50,24 +51,27 @@ def apply_to_box(transform: np.ndarray, box: ArrayLike) -> np.ndarray:
     return apply(transform, np.reshape(box, (2, 2))).ravel()
 
 
-def _fit(extent: np.ndarray, size: Size, max_stretch: float) -> np.ndarray:
-    scale = np.divide(size, extent)
-    return np.minimum(scale, scale.min(-1, keepdims=True) * max_stretch)
+def _fit(width: float, height: float, size: Size, max_stretch: float) -> tuple[float, float]:
+    across, down = size[0] / width, size[1] / height
+    return min(across, down * max_stretch), min(down, across * max_stretch)
 
 
-def crop_scales(box: np.ndarray, size: Size) -> np.ndarray:
-    """(..., 2): the factors in x and y at which the pose network's input shows each of the boxes (..., 4)."""
-    return _fit(np.maximum(boxes.extent(box), 1.0) * (1 + 2 * CROP_MARGIN), size, MAX_CROP_STRETCH)
+def crop_scales(box: Corners, size: Size) -> tuple[float, float]:
+    """The factors in x and y at which the pose network's input shows a box."""
+    (x1, y1, x2, y2), with_margins = box, 1 + 2 * CROP_MARGIN
+    return _fit(max(x2 - x1, 1.0) * with_margins, max(y2 - y1, 1.0) * with_margins, size, MAX_CROP_STRETCH)
 
 
-def crop_from_image(box: np.ndarray, size: Size) -> np.ndarray:
+def crop_from_image(box: Corners, size: Size) -> np.ndarray:
     """The transform that centres a box and its margin in the pose network's input."""
-    return scaling(crop_scales(box, size), boxes.centre(box), np.divide(size, 2))
+    (x1, y1, x2, y2), (across, down) = box, crop_scales(box, size)
+    left, top = (size[0] - across * (x1 + x2)) / 2, (size[1] - down * (y1 + y2)) / 2
+    return np.array([[across, 0, left], [0, down, top], [0, 0, 1]])
 
 
 def canvas_from_image(image_size: Size, size: Size) -> np.ndarray:
     """The transform that fits a whole image into the top left of the detector's input."""
-    return scaling(_fit(np.array(image_size), size, MAX_CANVAS_STRETCH))
+    return scaling(_fit(*image_size, size, MAX_CANVAS_STRETCH))
 
 
 def log_stretch(crop_transform: np.ndarray) -> float:
@@ -79,34 +83,36 @@ def warp(
     image: np.ndarray, target_from_image: np.ndarray, size: Size, padding: tuple[int, ...] = PADDING
 ) -> np.ndarray:
     """Resample an (H, W, C) image without aliasing, in time that depends on `size` rather than on the image."""
-    (a, b, c), (d, e, f) = cv2.invertAffineTransform(target_from_image[:2]).tolist()
-    corners = [(a * x + b * y + c, d * x + e * y + f) for x in (0, size[0]) for y in (0, size[1])]
-    left, top = (max(math.floor(min(values)) - 1, 0) for values in zip(*corners, strict=True))
-    right, bottom = (max(math.ceil(max(values)) + 1, 0) for values in zip(*corners, strict=True))
+    # Plain floats, since NumPy would take longer over these few numbers than OpenCV does over a small crop.
+    (a, b, c), (d, e, f), _ = target_from_image.tolist()
+    left, right, top, bottom = (
+        max(rounded(origin + pick(by_x * size[0], 0) + pick(by_y * size[1], 0)) + step, 0)
+        for by_x, by_y, origin in cv2.invertAffineTransform(target_from_image[:2]).tolist()
+        for rounded, pick, step in ((math.floor, min, -1), (math.ceil, max, 1))
+    )
     region = image[top:bottom, left:right]
     if region.size == 0:
         return np.full((size[1], size[0], len(padding)), padding, np.uint8)
-    transform = target_from_image @ scaling(1, target=(left, top))
-    while True:
-        # Linear sampling aliases below half size, so shrink in halves; a huge region first drops to 4x the target.
-        scales = map(math.hypot, *transform[:2, :2].tolist())
-        steps = [
-            1.0 if scale > 0.55 else max(min(0.5, 4 * scale), 1 / side)
-            for scale, side in zip(scales, region.shape[1::-1], strict=True)
-        ]
-        if steps == [1, 1]:
+    c, f = c + a * left + b * top, f + d * left + e * top
+    while min(scales := (math.hypot(a, d), math.hypot(b, e))) <= _UNALIASED:
+        # Shrink in halves; a huge region first drops to 4x the target.
+        across, down = (
+            1.0 if scale > _UNALIASED else max(min(0.5, 4 * scale), 1 / side)
+            for scale, side in zip(scales, size_of(region), strict=True)
+        )
+        if across == down == 1:
             break
         # Given factors and no size, OpenCV keeps to them exactly, so a half is the mean of two pixels throughout.
-        region = cv2.resize(region, None, fx=steps[0], fy=steps[1], interpolation=cv2.INTER_LINEAR)
-        transform = transform @ scaling(np.reciprocal(steps))
-    if not (transform[:2, 2].any() or transform[0, 1] or transform[1, 0]) and _fits(region, transform, size):
-        scaled = cv2.resize(region, None, fx=transform[0, 0], fy=transform[1, 1])  # faster than a warp
-        spare = size[1] - scaled.shape[0], size[0] - scaled.shape[1]
-        return cv2.copyMakeBorder(scaled, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT, value=padding)
+        region = cv2.resize(region, None, fx=across, fy=down, interpolation=cv2.INTER_LINEAR)
+        a, d, b, e = a / across, d / across, b / down, e / down
+    spare = size[1] - round(region.shape[0] * e), size[0] - round(region.shape[1] * a)
+    if not (b or c or d or f) and 0 <= spare[0] < size[1] and 0 <= spare[1] < size[0]:
+        scaled = cv2.resize(region, None, fx=a, fy=e)  # faster than a warp
+        return (
+            cv2.copyMakeBorder(scaled, 0, spare[0], 0, spare[1], cv2.BORDER_CONSTANT, value=padding)
+            if any(spare)
+            else scaled
+        )
     # OpenCV counts from pixel centres.
-    transform[:2, 2] += transform[:2, :2].sum(1) / 2 - 0.5
-    return cv2.warpAffine(region, transform[:2], size, flags=cv2.INTER_LINEAR, borderValue=padding)
-
-
-def _fits(image: np.ndarray, scale: np.ndarray, size: Size) -> bool:
-    return 1 <= round(image.shape[1] * scale[0, 0]) <= size[0] and 1 <= round(image.shape[0] * scale[1, 1]) <= size[1]
+    transform = np.array([[a, b, c + (a + b - 1) / 2], [d, e, f + (d + e - 1) / 2]])
+    return cv2.warpAffine(region, transform, size, flags=cv2.INTER_LINEAR, borderValue=padding)

@@ -38,7 +38,7 @@ def estimate(
     looks = [
         Look(jobs[index].frame, corners) for index, corners in zip(owners.tolist(), box.reshape(-1, 2, 2), strict=True)
     ]
-    seen, given = sight(backend, looks, manifest.pose_input), origin == Origin.GIVEN
+    seen, given = sight(backend, looks, manifest.pose_inputs), origin == Origin.GIVEN
     is_aircraft = detector_score if seen.is_aircraft is None else seen.is_aircraft
     if seen.tight_box is not None:
         tight = np.clip(seen.tight_box, 0, np.array([job.frame.size * 2 for job in jobs])[owners])

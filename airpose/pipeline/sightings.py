@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
+import cv2
 import numpy as np
 
 from airpose.attitude.bins import bin_quaternions
-from airpose.backends.batching import run_in_batches
+from airpose.backends.batching import joined, run_in_batches
 from airpose.backends.interface import EMPTY_ESTIMATE, Backend
 from airpose.geometry import boxes, crops, rotations
 from airpose.imaging.frames import Frame
 from airpose.keypoints import MIRROR_ORDER
 
+_KEPT_DETAIL = 0.9  # the least scale at which a smaller crop may show its aircraft
 _CROP_EDGE = 1 / 32  # of the width: a peak this near the crop's edge stands for a point beyond it
 
 
@@ -20,7 +22,7 @@ class Rows:
     """A dataclass whose fields each have a row for each aircraft, or are None."""
 
     def __getitem__(self, rows: Any) -> Self:
-        return type(self)(**{name: None if values is None else values[rows] for name, values in vars(self).items()})
+        return type(self)(*[None if values is None else values[rows] for values in vars(self).values()])
 
     def __setitem__(self, rows: Any, other: Self) -> None:
         for name, values in vars(self).items():
@@ -58,35 +60,48 @@ class Look(NamedTuple):
     turn: float = 0.0  # radians clockwise, after the mirror
 
 
-def sight(backend: Backend, looks: Sequence[Look], input_size: crops.Size) -> Sightings:
-    """Run the pose network on each look, and bring all that it says back to the image."""
-    views = np.array([crops.mirror_and_turn(look.mirror, look.turn) for look in looks]).reshape(-1, 3, 3)
-    fittings = [
-        crops.crop_from_image(boxes.bounding(crops.apply(view, look.outline)), input_size)
-        for look, view in zip(looks, views, strict=True)
-    ]
-    transforms = np.reshape(fittings, (-1, 3, 3)) @ views
-    finest: dict[Frame, float] = {}
-    for look, fitting in zip(looks, fittings, strict=True):
-        finest[look.frame] = max(finest.get(look.frame, 0), fitting[0, 0], fitting[1, 1])
+def sight(backend: Backend, looks: Sequence[Look], input_sizes: Sequence[crops.Size]) -> Sightings:
+    """Run the pose network on each look, and bring all that it says back to the image.
 
-    def crop(look: Look, fitting: np.ndarray, transform: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        look.frame.sharpen(finest[look.frame])
-        return look.frame.warp(transform, input_size), np.array(crops.log_stretch(fitting), np.float32)
+    Each crop has the first of the sizes that keeps its aircraft's pixels, or else the last.
+    """
+    cuts = [_cut(look, input_sizes) for look in looks]
+    for look, cut in sorted(zip(looks, cuts, strict=True), key=lambda pair: -pair[1].scale):
+        look.frame.sharpen(cut.scale)
+    parts, order = [], []
+    for size in input_sizes:
+        if rows := [row for row, cut in enumerate(cuts) if cut.size == size]:
+            inputs = ((looks[row].frame.warp(cuts[row].transform, size), cuts[row].log_stretch) for row in rows)
+            parts.append(run_in_batches(backend.estimate, inputs, backend.max_batch))
+            order += rows
+    outputs = joined(parts) or EMPTY_ESTIMATE
+    if len(parts) > 1:
+        outputs = {name: values[np.argsort(order)] for name, values in outputs.items()}
+    return _in_image(outputs, looks, cuts)
 
-    outputs = run_in_batches(backend.estimate, map(crop, looks, fittings, transforms), backend.max_batch)
-    return _in_image(outputs or EMPTY_ESTIMATE, looks, np.linalg.inv(transforms), input_size)
+
+class _Cut(NamedTuple):
+    size: crops.Size
+    transform: np.ndarray  # from the image to the crop
+    scale: float  # the larger of its two
+    log_stretch: np.float32
 
 
-def _in_image(
-    outputs: dict[str, np.ndarray], looks: Sequence[Look], image_from_crop: np.ndarray, input_size: crops.Size
-) -> Sightings:
-    def brought_back(places: np.ndarray) -> np.ndarray:
-        return places @ image_from_crop[:, :2, :2].mT + image_from_crop[:, None, :2, 2]
+def _cut(look: Look, input_sizes: Sequence[crops.Size]) -> _Cut:
+    view = crops.mirror_and_turn(look.mirror, look.turn) if look.mirror or look.turn else None
+    box = boxes.bounding(look.outline if view is None else crops.apply(view, look.outline)).tolist()
+    size = next((size for size in input_sizes if min(crops.crop_scales(box, size)) >= _KEPT_DETAIL), input_sizes[-1])
+    fitting = crops.crop_from_image(box, size)
+    transform = fitting if view is None else fitting @ view
+    return _Cut(size, transform, max(fitting[0, 0], fitting[1, 1]), np.float32(crops.log_stretch(fitting)))
 
+
+def _in_image(outputs: dict[str, np.ndarray], looks: Sequence[Look], cuts: Sequence[_Cut]) -> Sightings:
+    inverses = np.array([cv2.invertAffineTransform(cut.transform[:2]) for cut in cuts]).reshape(-1, 2, 3).mT
+    linear, shift = inverses[:, :2], inverses[:, 2:]
     keypoints, bins, box = outputs["keypoints"], None, None
     if "bin_indices" in outputs:
-        bins = Bins(bin_quaternions()[outputs["bin_indices"]], outputs["bin_weights"].astype(float))
+        bins = Bins(bin_quaternions().take(outputs["bin_indices"], 0), outputs["bin_weights"].astype(float))
     for row, look in enumerate(looks):
         if look.mirror:
             keypoints[row] = keypoints[row, MIRROR_ORDER]
@@ -94,10 +109,12 @@ def _in_image(
             unturned = rotations.compose(rotations.from_vector(np.array([-look.turn, 0, 0])), bins.quaternions[row])
             bins.quaternions[row] = rotations.mirrored(unturned) if look.mirror else unturned
     if "box" in outputs:
-        box = np.sort(brought_back(outputs["box"].reshape(-1, 2, 2)), axis=1).reshape(-1, 4)
+        corners = outputs["box"].reshape(-1, 2, 2) @ linear + shift
+        corners.sort(axis=1)
+        box = corners.reshape(-1, 4)
     places, (sureness, visible, present) = keypoints[..., :2], keypoints.transpose(2, 0, 1)[2:]
-    beyond_crop = np.minimum(places, input_size - places).min(-1) < _CROP_EDGE * input_size[0]
-    trust = np.where((present > 0.5) & ~beyond_crop, sureness, 0)
-    return Sightings(
-        brought_back(places), trust, visible, present, beyond_crop, outputs.get("score"), box, outputs.get("size"), bins
-    )
+    sizes = np.array([cut.size for cut in cuts]).reshape(-1, 1, 2)
+    beyond_crop = (np.minimum(places, sizes - places) < _CROP_EDGE * sizes[..., :1]).any(-1)
+    trust = sureness * ((present > 0.5) & ~beyond_crop)
+    points = places @ linear + shift
+    return Sightings(points, trust, visible, present, beyond_crop, outputs.get("score"), box, outputs.get("size"), bins)

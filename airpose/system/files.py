@@ -1,5 +1,6 @@
 """Writing a file so that an interruption never leaves half of it, and no input is lost."""
 
+import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -27,3 +28,9 @@ def check_is_no_input(output: Path | None, inputs: Iterable[Path | None]) -> Non
         with suppress(OSError):  # what cannot be read is reported when its turn comes
             if source.samefile(output):
                 raise InvalidRequestError(f"writing {output} would overwrite an input; name another place")
+
+
+def cache_folder() -> Path:
+    """Where graphs that were compiled for this host are kept."""
+    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "airpose", "engines")
+    return Path(os.environ.get("AIRPOSE_ENGINE_CACHE") or default).expanduser()

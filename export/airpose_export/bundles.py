@@ -1,8 +1,9 @@
 """Assembles a bundle, and checks it against PyTorch before it takes its place."""
 
 import hashlib
+import math
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,9 @@ from airpose.geometry.crops import size_of
 from airpose.imaging.images import load_image
 from airpose_export.calibration import calibrate
 from airpose_export.graphs import export_graph, run_eagerly
+from airpose_export.int8 import write_int8_graphs
 from airpose_models.data.labels import LabelledImage
+from airpose_models.preset import Preset
 from airpose_models.weights import Network, Role, load_network, read_weights, weights_path
 
 _REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
@@ -29,16 +32,20 @@ def export_bundle(
     shapes: dict[str, np.ndarray],
     calibration_images: Iterable[LabelledImage] | None = None,
     floor_deg: float = 0.0,
+    int8_photos: Sequence[Path] = (),
 ) -> bundle.Bundle:
     (detector, detector_preset), (pose, preset) = load_network(run, Role.DETECTOR), load_network(run, Role.POSE)
     if preset.pose.true_category:
         raise TrainingInputError(f"{run} is told each aircraft's true size class, which no request has")
     assert detector_preset.detector is not None
+    if int8_photos and (detector_preset.detector.architecture not in ("pyramid", "centres") or not _is_small(preset)):
+        raise TrainingInputError("only networks like the shipped ones can be rounded to INT8")
     manifest = bundle.Manifest(
         name=preset.name,
         version="",
         detector_input=detector_preset.detector.input_size,
         pose_input=preset.pose.crop_size,
+        smaller_pose_inputs=tuple(sorted(preset.pose.smaller_sizes, key=math.prod)),
         # With a floor under its verdict, the pose network alone could not tell that a followed aircraft has gone.
         judges_boxes=preset.pose.architecture == "compact" and not detector_preset.detector.least_verdict,
         large_frame_scale=detector_preset.detector.large_frame_scale,
@@ -62,9 +69,17 @@ def export_bundle(
         found |= estimator.backend.estimate(examples["crops"], examples["log_stretch"])
         if differing := differences(found, expected):
             raise ModelError(f"the exported graphs differ from PyTorch in: {', '.join(differing)}")
+        if int8_photos:
+            write_int8_graphs(estimator, int8_photos)
+        calibration = estimator.bundle.manifest.calibration
         if calibration_images is not None:
-            _write_manifest(staging, manifest, calibrate(estimator, calibration_images, floor_deg))
+            calibration = calibrate(Estimator(staging), calibration_images, floor_deg)
+        _write_manifest(staging, manifest, calibration)
     return bundle.Bundle.open(out)
+
+
+def _is_small(preset: Preset) -> bool:
+    return preset.pose.architecture == "compact" and preset.pose.guide is None
 
 
 def _default_calibration(pose: Network, has_bins: bool) -> Calibration:
@@ -78,8 +93,8 @@ def _default_calibration(pose: Network, has_bins: bool) -> Calibration:
 def _write_manifest(folder: Path, manifest: bundle.Manifest, calibration: Calibration) -> None:
     """The version is a digest of everything that shapes a result."""
     digest = hashlib.sha256(calibration.model_dump_json().encode())
-    for name in (bundle.DETECTOR, bundle.POSE, bundle.SHAPES):
-        digest.update((folder / name).read_bytes())
+    for name in (bundle.DETECTOR, bundle.POSE, bundle.SHAPES, *bundle.INT8.values()):
+        digest.update((folder / name).read_bytes() if (folder / name).exists() else b"")
     manifest.model_copy(update={"version": digest.hexdigest()[:7], "calibration": calibration}).write(folder)
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from onnxscript import optimizer
 from torch import Tensor, nn
 
 from airpose.backends.interface import Outputs
@@ -12,6 +13,7 @@ from airpose_models.networks.pose import PoseNetwork
 from airpose_models.weights import Network
 
 _OPSET = 18
+_MAX_FOLDED = 100_000  # values in a constant that is worked out at export; the default leaves the attention's weights
 
 
 class _Inference(nn.Module):
@@ -31,20 +33,21 @@ def run_eagerly(network: Network, inputs: dict[str, np.ndarray]) -> Outputs:
 
 def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) -> None:
     """`examples` need a batch of at least 2, or the exporter would fix the batch at 1."""
-    axes = {0: torch.export.Dim("batch")}
-    if not isinstance(network, PoseNetwork | Detr):
-        axes |= {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
+    batch = sides = {0: torch.export.Dim("batch")}
+    if network.settings.smaller_sizes if isinstance(network, PoseNetwork) else not isinstance(network, Detr):
+        sides = batch | {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     program = torch.onnx.export(
         _Inference(network).eval(),
         tuple(torch.from_numpy(examples[name]) for name in network.inputs),
         input_names=network.inputs,
         output_names=list(run_eagerly(network, examples)),
-        dynamic_shapes=((axes,) * len(network.inputs),),
+        dynamic_shapes=((sides, batch)[: len(network.inputs)],),
         opset_version=_OPSET,
         dynamo=True,
         verbose=False,
     )
     assert program is not None
+    optimizer.optimize(program.model, input_size_limit=_MAX_FOLDED, output_size_limit=_MAX_FOLDED)
     # The exporter notes each node's stack trace, with the paths of the machine that it ran on.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()

@@ -8,7 +8,6 @@ import importlib
 import importlib.util
 import json
 import logging
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,7 +17,7 @@ from airpose.backends.gpu import find_gpu
 from airpose.backends.replay import Network
 from airpose.bundle import Bundle
 from airpose.errors import ModelError
-from airpose.system.files import replacing
+from airpose.system.files import cache_folder, replacing
 
 _RECIPE = 1  # raise it when a change here or in `half_precision` outdates the engines that exist
 _USUAL_BATCH = 8  # what the builder tunes its kernels for
@@ -60,11 +59,6 @@ def build_engine(graph: Path, network: Network) -> bytes:
     if (engine := builder.build_serialized_network(definition, config)) is None:
         raise ModelError(f"TensorRT could not build {graph}; its log is above")
     return bytes(engine)
-
-
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "airpose", "engines")
-    return Path(os.environ.get("AIRPOSE_ENGINE_CACHE") or default).expanduser()
 
 
 def engine_name(network: Network) -> str:

@@ -42,18 +42,21 @@ def point_loss(logits: Tensor, places: Tensor, kind: str) -> Tensor:
     return -(target.flatten(2) * logits.float().flatten(2).log_softmax(-1)).sum(-1)
 
 
+def _window(cells: Tensor, middle: Tensor) -> Tensor:
+    return (_WINDOW_CELLS + 1 - (cells - middle).abs()).clamp(0, 1)
+
+
 def decode_points(probabilities: Tensor, recentrings: int = 0) -> Tensor:
     """(B, K, H, W) to (B, K, 3): the weighted mean place around the argmax, and the probability found there.
 
     Each recentring moves the window onto that mean, so that a broad peak's place hangs less on its highest cell.
     """
     height, width = probabilities.shape[2:]
-    peak = probabilities.flatten(2).argmax(-1, keepdim=True)
-    rows, columns = _cells(height, peak), _cells(width, peak)
-    row, column = (peak // width).float(), (peak % width).float()
+    rows, columns = _cells(height, probabilities), _cells(width, probabilities)
+    # One axis at a time, since the runtimes' argmax is far slower than their maximum.
+    row, column = (probabilities.amax(other).argmax(-1, keepdim=True).float() for other in (3, 2))
     for _ in range(1 + recentrings):
-        near_rows = (_WINDOW_CELLS + 1 - (rows - row).abs()).clamp(0, 1)
-        near_columns = (_WINDOW_CELLS + 1 - (columns - column).abs()).clamp(0, 1)
+        near_rows, near_columns = _window(rows, row), _window(columns, column)
         by_row = torch.stack([near_rows, near_rows * rows], dim=2)
         by_column = torch.stack([near_columns, near_columns * columns], dim=3)
         moments = (by_row @ probabilities @ by_column).flatten(2)  # mass, x, y, xy
@@ -62,23 +65,25 @@ def decode_points(probabilities: Tensor, recentrings: int = 0) -> Tensor:
     return torch.cat([(column + 0.5) / width, (row + 0.5) / height, mass], dim=-1)
 
 
-def _edge_profiles(logits: Tensor) -> tuple[Tensor, Tensor]:
+def _edge_profiles(probabilities: Tensor) -> tuple[Tensor, Tensor]:
     """Maps (B, 4, H, W) of where the aircraft touches x1, y1, x2, y2, to distributions along x and along y."""
-    probabilities = spatial_softmax(logits)
-    return probabilities[:, 0::2].sum(2), probabilities[:, 1::2].sum(3)
+    return probabilities.sum(2)[:, 0::2], probabilities.sum(3)[:, 1::2]
 
 
 def edge_loss(logits: Tensor, boxes: Tensor) -> Tensor:
     """(B,) from edge maps and true boxes (B, 4)."""
     terms = [
         -(_target(boxes[:, axis::2], profile.shape[-1]) * (profile + 1e-8).log()).sum(-1)
-        for axis, profile in enumerate(_edge_profiles(logits))
+        for axis, profile in enumerate(_edge_profiles(spatial_softmax(logits)))
     ]
     return torch.cat(terms, dim=1).mean(1)
 
 
-def decode_edges(logits: Tensor) -> Tensor:
-    """Edge maps to boxes (B, 4)."""
-    return torch.stack([decode_points(profile[:, :, None])[..., 0] for profile in _edge_profiles(logits)], -1).flatten(
-        1
-    )
+def decode_edges(probabilities: Tensor) -> Tensor:
+    """The edge maps' distributions to boxes (B, 4)."""
+    edges = []
+    for profile in _edge_profiles(probabilities):
+        cells = _cells(profile.shape[-1], profile)
+        near = profile * _window(cells, profile.argmax(-1, keepdim=True))
+        edges.append(((near * cells).sum(-1) / near.sum(-1) + 0.5) / profile.shape[-1])
+    return torch.stack(edges, -1).flatten(1)

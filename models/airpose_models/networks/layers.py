@@ -44,7 +44,14 @@ class SelfAttention(nn.Module):
         )
 
     def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.to_heads(tokens).unflatten(2, (-1, 32)).transpose(1, 2).chunk(3, dim=1)
+        norm, linear = self.to_heads
+        normed: Tensor = norm(tokens)
+        # Splitting the weights costs nothing once exported, and splitting their product does.
+        weights, biases = (linear.get_parameter(name).unflatten(0, (3, -1)) for name in ("weight", "bias"))
+        query, key, value = (
+            functional.linear(normed, weights[third], biases[third]).unflatten(2, (-1, 32)).transpose(1, 2)
+            for third in range(3)
+        )
         attended = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.from_heads(attended.transpose(1, 2).flatten(2))
         return tokens + self.feed_forward(tokens)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from airpose.attitude.bins import BINS_PER_AXIS, bin_centres, bin_quaternions
+from airpose.attitude.bins import BINS_PER_AXIS, REPORTED_BINS, bin_centres, bin_quaternions
 from airpose.geometry import rotations
 from airpose_models.data.coarse_views import agreeing, view_axes
 from airpose_models.network_settings import PoseSettings
@@ -16,6 +16,7 @@ HARMONICS = (6, 4, 6)  # of yaw, pitch and roll: 13 x 9 x 13 coefficients
 TARGET_SIGMA = 0.06  # radians of arccos|q . q_i|, which is half the rotation angle
 TARGET_BINS = 128
 COARSE_RADIUS = math.radians(30)
+_RUN = 4  # bins that differ only in their roll
 _FREE_GAIN = 12.0  # each bin is seldom near the truth, so under SGD its weights would hardly move
 _FISHER_GAIN = 8.0  # a peak as sharp as the target needs about 35 times the rotation matrix
 
@@ -24,6 +25,17 @@ def _fourier_basis(angles: np.ndarray, harmonics: int) -> np.ndarray:
     """(2 * harmonics + 1, 32)."""
     phases = np.outer(np.arange(1, harmonics + 1), angles)
     return np.vstack([np.ones_like(angles), np.cos(phases), np.sin(phases)])
+
+
+def heaviest_bins(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """The weights (B, K) of the heaviest bins, highest first, and their indices.
+
+    It only ranks the bins of the heaviest runs of four, which hold nearly all of them and take a fraction of the time.
+    """
+    weights = logits.softmax(-1).unflatten(1, (-1, _RUN))
+    runs = (weights @ weights.new_ones(_RUN, 1))[..., 0].topk(REPORTED_BINS // 3).indices[..., None]
+    chosen, order = weights.gather(1, runs.expand(-1, -1, _RUN)).flatten(1).topk(REPORTED_BINS)
+    return chosen, (_RUN * runs + torch.arange(_RUN, device=logits.device)).flatten(1).gather(1, order)
 
 
 class OrientationHead(nn.Module):

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from airpose.attitude.bins import REPORTED_BINS, bin_quaternions, decode_bins
+from airpose.attitude.bins import bin_quaternions, decode_bins
 from airpose.geometry import rotations
 from airpose.keypoints import KEYPOINTS
 from airpose_models.network_settings import PoseSettings
 from airpose_models.networks import heatmaps
 from airpose_models.networks.layers import full_precision, weighted_mean
-from airpose_models.networks.orientation import OrientationHead
+from airpose_models.networks.orientation import OrientationHead, heaviest_bins
 from airpose_models.networks.surface import SurfaceHead
 
 POINTS = len(KEYPOINTS)
@@ -57,7 +57,7 @@ class PoseNetwork(nn.Module):
 
     def read(self, maps: Tensor) -> tuple[Tensor, Tensor]:
         """The keypoints' probabilities (B, K, h, w) and peaks (B, K, 3), which pass no gradient back."""
-        probabilities = heatmaps.distributions(maps[:, : self._maps].detach(), self.settings.heatmap_loss)
+        probabilities = heatmaps.distributions(maps.detach(), self.settings.heatmap_loss)[:, : self._maps]
         with full_precision(maps):
             return probabilities, heatmaps.decode_points(probabilities, self.settings.recentrings)
 
@@ -73,14 +73,14 @@ class PoseNetwork(nn.Module):
         flags = torch.stack([peaks[..., 2], outputs["visible"].sigmoid(), present], dim=-1)
         extent = pixel_extent(crops)
         found = {"keypoints": torch.cat([peaks[..., :2] * extent, flags], dim=-1)}
-        if (edges := self._edge_maps(outputs["stages"][-1])) is not None:
+        if (edges := self._edge_maps(heatmaps.spatial_softmax(outputs["stages"][-1]))) is not None:
             found["box"] = heatmaps.decode_edges(edges) * extent.repeat(2)
         if "aircraft" in outputs:
             found["score"] = (outputs["aircraft"] - _UNSEEN_CLUTTER).sigmoid()
         if "size" in outputs:
             found["size"] = outputs["size"].softmax(-1)
         if "bins" in outputs:
-            found["bin_weights"], found["bin_indices"] = outputs["bins"].softmax(-1).topk(REPORTED_BINS)
+            found["bin_weights"], found["bin_indices"] = heaviest_bins(outputs["bins"])
         return found
 
     def losses(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -125,7 +125,7 @@ class PoseNetwork(nn.Module):
             "nme": errors,
         }
         if "bins" in outputs:
-            weights, bins = (values.cpu().numpy() for values in outputs["bins"].softmax(-1).topk(REPORTED_BINS))
+            weights, bins = (values.cpu().numpy() for values in heaviest_bins(outputs["bins"]))
             found = decode_bins(bin_quaternions()[bins], weights.astype(float))[0][:, 0]
             angles = torch.tensor(np.degrees(rotations.angle_between(found, batch["attitude"].cpu().numpy())))
             figures["attitude_deg"] = angles[batch["has_attitude"].cpu() > 0]

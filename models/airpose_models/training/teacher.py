@@ -18,7 +18,7 @@ from airpose.pipeline.solve import USUAL_SIZE, solve
 from airpose_models.data.labels import AircraftLabel, PointState
 
 _TURN_STEP = math.radians(7)
-_MIN_SIDE_PX = 160  # below this, every view tends to make the same mistake, and their agreement proves nothing
+_MIN_SIDE_PX = 112  # below this, every view tends to make the same mistake, and their agreement proves nothing
 _AGREEMENT = math.radians(15)
 _AGREEING_SHARE = 0.8
 _COARSE_AGREEMENT = math.radians(40)
@@ -94,4 +94,4 @@ class Teacher:
         )
 
     def _sight(self, looks: list[Look]) -> Sightings:
-        return sight(self._estimator.backend, looks, self._estimator.bundle.manifest.pose_input)
+        return sight(self._estimator.backend, looks, [self._estimator.bundle.manifest.pose_input])
