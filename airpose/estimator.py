@@ -4,11 +4,14 @@ import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import product
 from typing import Any
 
 from airpose.backends import open_backend
 from airpose.backends.interface import Backend
-from airpose.bundle import Bundle
+from airpose.backends.replay import networks_of
+from airpose.backends.self_check import check_against_reference
+from airpose.bundle import DETECTOR, Bundle
 from airpose.errors import AirPoseError, InvalidRequestError
 from airpose.geometry import crops
 from airpose.imaging.frames import Frame
@@ -38,7 +41,7 @@ class Estimator:
     def __init__(
         self,
         model: str | os.PathLike[str] | None = None,
-        backend: str = "auto",
+        backend: str | Backend = "auto",
         threads: int | None = None,
         detector_scale: int | None = None,
     ) -> None:
@@ -49,7 +52,7 @@ class Estimator:
         self._detector_scale = Options(detector_scale=detector_scale).detector_scale
         self.bundle = Bundle.open(model)
         self.threads = threads or usable_cores()
-        self.backend = open_backend(self.bundle, backend, self.threads)
+        self.backend = open_backend(self.bundle, backend, self.threads) if isinstance(backend, str) else backend
         manifest = self.bundle.manifest
         self.info = ModelInfo(
             name=manifest.name, version=manifest.version, backend=self.backend.name, precision=self.backend.precision
@@ -81,10 +84,14 @@ class Estimator:
         each = options if isinstance(options, Sequence) else [options or Options()] * len(sources)
         if len(each) != len(sources):
             raise InvalidRequestError(f"there are {len(sources)} images but {len(each)} sets of options")
+        return self.run_each(lambda pair: self.prepare(*pair), list(zip(sources, each, strict=True)))
 
-        def prepare(index: int) -> Job | AirPoseError:
+    def run_each[Item](self, prepare: Callable[[Item], Job], items: Sequence[Item]) -> Iterator[Result | AirPoseError]:
+        """Prepares and runs the items on all the threads, in batches of a bounded size."""
+
+        def prepared(item: Item) -> Job | AirPoseError:
             try:
-                return self.prepare(sources[index], each[index])
+                return prepare(item)
             except AirPoseError as error:
                 return error
 
@@ -92,10 +99,19 @@ class Estimator:
             results = iter(self.run([job for job in batch if isinstance(job, Job)]))
             return [next(results) if isinstance(job, Job) else job for job in batch]
 
-        size = min(self.backend.max_batch, math.ceil(len(sources) / self.backend.lanes))
-        batches = _batches(ordered_map(prepare, range(len(sources)), self.threads), size)
+        size = min(self.backend.max_batch, math.ceil(len(items) / self.backend.lanes))
+        batches = _batches(ordered_map(prepared, items, self.threads), size)
         for outcomes in ordered_map(run, batches, self.backend.lanes):
             yield from outcomes
+
+    def warm_up(self) -> None:
+        """Does now what a backend would do when each network is first used, so that no request waits for it."""
+        for backend, network in product((self.backend, self.backend.shared), networks_of(self.bundle.manifest)):
+            (backend.detect if network.file == DETECTOR else backend.estimate)(**network.blank_inputs(1))
+
+    def check(self) -> None:
+        """Raises if the backend no longer reproduces the bundle's reference outputs."""
+        check_against_reference(self.backend, self.bundle)
 
     def prepare(self, image: ImageSource, options: Options, guidance: Guidance = UNGUIDED) -> Job:
         """Decode and check one image. Whatever is wrong with it or with its options is raised here."""

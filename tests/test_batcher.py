@@ -25,7 +25,7 @@ class Gate:
         self.entered, self.opened, self.sizes = threading.Event(), threading.Event(), []
         self.most = 3
         self._detect, estimator.backend.detect = estimator.backend.detect, self.detect
-        self.batcher = Batcher(estimator, 3, 60, Metrics().observe)
+        self.batcher = Batcher(estimator.run, 1, 3, 60, Metrics().observe)
 
     def detect(self, images):
         self.entered.set()

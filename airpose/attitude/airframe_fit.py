@@ -4,21 +4,22 @@ Every array has a first axis of N aircraft, which are fitted together and do not
 """
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from airpose.geometry import boxes, rotations
 
-_STEPS = 3
 _POINT_SIGMA = 0.012  # of the box's long side, for a point with a score of 1
-_OUTLIER_SIGMAS = 2.5
+_OUTLIER_SIGMAS = (7.5, 2.5, 2.5)  # in each step; the first starts far off, where every point would look like one
 _MAX_MISFIT = 0.04  # of the box's long side
 _ATTITUDE_SIGMA, _START_SIGMA = np.radians([3.5, 15])
-_NEARNESS, _NEARNESS_SIGMA = 0.2, 0.15  # the aircraft's extent over its distance
+_NEARNESS, _NEARNESS_SIGMA = 0.15, 0.15  # the aircraft's extent over its distance
 # The parameters, in order: turn (3), shift (2), log scale, nearness, then the shape's components.
 _TURN, _SHIFT, _SCALE, _NEAR, _SHAPE = slice(0, 3), slice(3, 5), 5, 6, slice(7, None)
 _GENERATORS = np.cross(np.eye(3)[:, None], np.eye(3)).reshape(3, 3, 3)  # [axis, j] is axis x e_j
+_ACROSS = np.eye(3)[1:, None]
 
 
 @dataclass(frozen=True)
@@ -46,68 +47,55 @@ def fit_airframe(
     attitude: np.ndarray,
     attitude_is_evidence: bool = True,
 ) -> Fit:
-    """Gauss-Newton with a Cauchy loss, from `attitude` (N, 4). That is also a prior, a weak one if it is no evidence.
+    """Least squares with a Cauchy loss, about `attitude` (N, 4). That is also a prior, a weak one if it is no evidence.
 
+    The attitude is near enough for the landmarks to move in straight lines, so they are projected only once.
     `points` (N, 14, 2) and `box` (N, 4) are in pixels. `trust` (N, 14) runs from 0, which ignores a point, to 1.
     """
     if not len(points):
         return Fit(attitude, points, trust > 0)
     centre, side = boxes.centre(box)[:, None], np.maximum(boxes.long_side(box), 1.0)[:, None, None]
     target, precision = (points - centre) / side, (trust / _POINT_SIGMA) ** 2
-    attitude_sigma = _ATTITUDE_SIGMA if attitude_is_evidence else _START_SIGMA
-    prior = np.array([*[attitude_sigma**-2] * 3, 1, 1, 1, _NEARNESS_SIGMA**-2, *[1] * model.components.shape[1]])
-    # Turning the model once lets the steps work on a small rotation vector about the sight frame's axes.
-    shapes = _turned(np.concatenate([model.mean[:, None], model.components], axis=1), attitude)
-    start = np.zeros((len(points), len(prior)))
-    start[:, _NEAR] = _NEARNESS
-    start[:, _SHIFT], start[:, _SCALE] = _rough_placing(shapes[:, 0, :, 1:], target, trust**2)
-
-    values = start.copy()
-    for step in range(_STEPS):
-        projected, jacobian = _project(shapes, values)
-        residual = target - projected
-        # The first step starts far off, where every point would look like an outlier.
-        tolerance = _OUTLIER_SIGMAS * (3 if step == 0 else 1)
-        weights = precision / (1 + precision * (residual**2).sum(-1) / tolerance**2)
+    # Turning the model first lets the steps work on a small rotation vector about the sight frame's axes.
+    body_to_sight = rotations.to_matrix(attitude).mT
+    projected, jacobian = _placed(model.mean @ body_to_sight, model.components @ body_to_sight[:, None], target, trust)
+    prior = _prior(attitude_is_evidence, jacobian.shape[1])
+    misfit = residual = target - projected
+    for sigmas in _OUTLIER_SIGMAS:
+        weights = precision / (1 + precision * np.vecdot(residual, residual) / sigmas**2)
         weighted = jacobian * weights.repeat(2, axis=1)[:, None]
-        pull = weighted @ residual.reshape(len(points), -1, 1) - (prior * (values - start))[..., None]
-        values += np.linalg.solve(weighted @ jacobian.mT + np.diag(prior), pull)[..., 0]
-        values[:, _NEAR] = values[:, _NEAR].clip(0.0, 0.9)
-    fitted = _project(shapes, values)[0]
-    disputed = np.linalg.norm(target - fitted, axis=-1) > _MAX_MISFIT
-    return Fit(rotations.canonical(rotations.compose(_turn(values), attitude)), fitted * side + centre, disputed)
+        values = np.linalg.solve(weighted @ jacobian.mT + prior, weighted @ misfit.reshape(len(points), -1, 1))
+        residual = misfit - (values.mT @ jacobian).reshape(points.shape)
+    turn = np.concatenate([np.full((len(points), 1), 2.0), values[:, _TURN, 0]], axis=1)
+    disputed = np.vecdot(residual, residual) > _MAX_MISFIT**2
+    return Fit(rotations.canonical(rotations.compose(turn, attitude)), points - residual * side, disputed)
 
 
-def _turn(values: np.ndarray) -> np.ndarray:
-    return rotations.canonical(np.concatenate([np.full((len(values), 1), 2.0), values[:, _TURN]], axis=1))
+@cache
+def _prior(attitude_is_evidence: bool, parameters: int) -> np.ndarray:
+    """The inverse of the parameters' covariance."""
+    sigmas = np.ones(parameters)
+    sigmas[_TURN], sigmas[_NEAR] = _ATTITUDE_SIGMA if attitude_is_evidence else _START_SIGMA, _NEARNESS_SIGMA
+    return np.diag(sigmas**-2)
 
 
-def _turned(shapes: np.ndarray, turn: np.ndarray) -> np.ndarray:
-    return (shapes.reshape(len(shapes), -1, 3) @ rotations.to_matrix(turn).mT).reshape(shapes.shape)
-
-
-def _rough_placing(flat_model: np.ndarray, target: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shift and log scale that match the weighted centres and spreads of two sets of points (N, 14, 2)."""
-    shares = ((weights + 1e-9) / (weights + 1e-9).sum(-1, keepdims=True))[:, None]
-    both = np.stack([flat_model, target])
+def _placed(
+    mean: np.ndarray, components: np.ndarray, target: np.ndarray, trust: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean shape's landmarks (N, 14, 2), with the target's centre and spread, and their derivatives (N, P, 28)."""
+    depth = 1 + _NEARNESS * mean[..., :1]
+    shares = trust[:, None] ** 2 + 1e-9
+    shares /= shares.sum(-1, keepdims=True)
+    both = np.array([flat := mean[..., 1:] / depth, target])
     centres = shares @ both
-    spreads = (shares @ (both - centres) ** 2).sum(-1) + 1e-4
+    offsets = both - centres
+    spreads = shares @ np.vecdot(offsets, offsets, keepdims=True) + 1e-4
     scale = np.sqrt(spreads[1] / spreads[0])
-    return centres[1, :, 0] / scale - centres[0, :, 0], np.log(scale[:, 0])
+    about_middle, gain = flat * scale, scale / depth
 
-
-def _project(shapes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """From the mean and components (N, 1 + C, 14, 3): the landmarks (N, 14, 2) and their derivatives (N, P, 28)."""
-    shapes, nearness = _turned(shapes, _turn(values)), values[:, _NEAR, None, None]
-    turned = shapes[:, 0] + np.einsum("nc,ncpd->npd", values[:, _SHAPE], shapes[:, 1:])
-    depth = (1 + nearness * turned[..., :1]).clip(0.1)
-    log_scale = values[:, _SCALE, None, None]
-    gain = np.exp(log_scale.clip(max=5.0)) / depth
-    projected = (turned[..., 1:] + values[:, None, _SHIFT]) * gain
-
-    motions = np.zeros((*values.shape, *turned.shape[1:]))  # of each landmark in space, by each parameter
-    motions[:, _TURN], motions[:, _SHIFT] = turned[:, None] @ _GENERATORS, np.eye(3)[1:, None]
-    motions[:, _SHAPE] = shapes[:, 1:]
-    jacobian = motions[..., 1:] * gain[:, None] - motions[..., :1] * (projected * nearness / depth)[:, None]
-    jacobian[:, _SCALE], jacobian[:, _NEAR] = projected, -projected * turned[..., :1] / depth
-    return projected, jacobian.reshape(*values.shape, -1)
+    motions = np.zeros((len(mean), _SHAPE.start + components.shape[1], *mean.shape[1:]))  # in space, by each parameter
+    motions[:, _TURN], motions[:, _SHIFT], motions[:, _SHAPE] = mean[:, None] @ _GENERATORS, _ACROSS, components
+    receding = about_middle / depth
+    jacobian = motions[..., 1:] * gain[:, None] - motions[..., :1] * (_NEARNESS * receding)[:, None]
+    jacobian[:, _SCALE], jacobian[:, _NEAR] = about_middle, -receding * mean[..., :1]
+    return offsets[0] * scale + centres[1], jacobian.reshape(*jacobian.shape[:2], -1)

@@ -9,10 +9,9 @@ from airpose.geometry import rotations
 BINS_PER_AXIS = 32
 REPORTED_BINS = 384  # enough for two peaks
 # The cost grows as the fourth power of the angle, so bins further than this from the peak would drag the answer.
-PEAK_RADIUS = np.radians(32)
-RIVAL_DISTANCE = np.radians(40)
+_WITHIN_PEAK = np.cos(np.radians(32) / 2)
+_BEYOND_SKIRT = np.cos(np.radians(40) / 2)
 MIN_RIVAL_WEIGHT = 0.1
-_NEWTON_STEPS = 20
 
 
 def bin_centres() -> np.ndarray:
@@ -29,7 +28,7 @@ def bin_quaternions() -> np.ndarray:
 
 def closeness(quaternions: np.ndarray, to: np.ndarray) -> np.ndarray:
     """(N, K): the cosine of half the angle from each of (N, K, 4) to its row's (N, 4)."""
-    return abs(quaternions @ to[..., None])[..., 0]
+    return abs(np.matvec(quaternions, to))
 
 
 def heaviest(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -39,23 +38,19 @@ def heaviest(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def least_squares_quaternion(quaternions: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """For each row of (N, K, 4) quaternions, of either sign and around one peak, the unit q that minimises
-    sum(w_i * (1 - |q . q_i|)**2). Newton's method on the unit sphere, from the weighted mean.
+    sum(w_i * (1 - |q . q_i|)**2).
+
+    With M the weighted mean of q_i q_i' and m that of q_i, it solves (M - l) q = m for the l that makes q a unit.
+    Along the eigenvectors of M that is a division, and q lies so near the last one that three guesses of l are enough.
     """
-    cosines: np.ndarray = quaternions @ heaviest(quaternions, weights)[..., None]
-    aligned = quaternions * np.copysign(1.0, cosines)
-    weights = (weights / weights.sum(-1, keepdims=True))[..., None]
-    estimate = aligned.mT @ weights
-    for _ in range(_NEWTON_STEPS):
-        estimate /= np.sqrt(estimate.mT @ estimate)
-        cosines = aligned @ estimate
-        tangents = aligned - cosines @ estimate.mT
-        pulls = weights * (1 - cosines)
-        hessian = (tangents * weights).mT @ tangents + (np.abs(pulls.mT @ cosines) + 1e-15) * np.eye(4)
-        step = np.linalg.solve(hessian, tangents.mT @ pulls)
-        estimate += step
-        if np.abs(step).max(initial=0) < 1e-4:  # it converges quadratically, so the next step would be far less
-            break
-    return rotations.canonical(estimate[..., 0])
+    weighted = quaternions.mT * (weights / weights.sum(-1, keepdims=True))[:, None]
+    spreads, axes = np.linalg.eigh(weighted @ quaternions)
+    means = (axes.mT @ (weighted @ np.sign(quaternions @ axes[..., 3:])))[..., 0]
+    gaps, pull = spreads - spreads[:, 3:] + 1e-12, means[:, 3:]
+    guess = means / (gaps + pull)
+    for _ in range(2):
+        guess = means / (gaps + pull * (1 + np.vecdot(guess[:, :3], guess[:, :3], keepdims=True) / 2))
+    return rotations.canonical(np.matvec(axes, guess))
 
 
 def decode_bins(quaternions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,16 +59,20 @@ def decode_bins(quaternions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
     Where no second peak has a tenth of the weight, it repeats the first, with weight 0.
     """
     to_first = closeness(quaternions, heaviest(quaternions, weights))
-    first = weights * (to_first > np.cos(PEAK_RADIUS / 2))
-    rest = weights * (to_first < np.cos(RIVAL_DISTANCE / 2))  # the skirt of a broad peak is no rival to it
-    second = rest * (closeness(quaternions, heaviest(quaternions, rest)) > np.cos(PEAK_RADIUS / 2))
-    rivalled = second.sum(-1) >= MIN_RIVAL_WEIGHT
-    found = least_squares_quaternion(
-        np.concatenate([quaternions, quaternions[rivalled]]), np.concatenate([first, second[rivalled]])
-    )
-    peaks = found[: len(weights), None].repeat(2, axis=1)
-    peaks[rivalled, 1] = found[len(weights) :]
-    probabilities = np.column_stack([first.sum(-1), second.sum(-1) * rivalled])
-    swapped = probabilities[:, 1] > probabilities[:, 0]
-    peaks[swapped], probabilities[swapped] = peaks[swapped, ::-1], probabilities[swapped, ::-1]
+    first = weights * (to_first > _WITHIN_PEAK)
+    rest = weights * (to_first < _BEYOND_SKIRT)  # the skirt of a broad peak is no rival to it
+    peaks, probabilities = least_squares_quaternion(quaternions, first)[:, None].repeat(2, 1), np.zeros((len(first), 2))
+    probabilities[:, 0] = first.sum(-1)
+    if (rest.sum(-1) >= MIN_RIVAL_WEIGHT).any():
+        second = rest * (closeness(quaternions, heaviest(quaternions, rest)) > _WITHIN_PEAK)
+        rivalled = second.sum(-1) >= MIN_RIVAL_WEIGHT
+        peaks[rivalled, 1] = least_squares_quaternion(quaternions[rivalled], second[rivalled])
+        probabilities[:, 1] = second.sum(-1) * rivalled
+        swapped = probabilities[:, 1] > probabilities[:, 0]
+        peaks[swapped], probabilities[swapped] = peaks[swapped, ::-1], probabilities[swapped, ::-1]
     return peaks, probabilities
+
+
+def weight_near(quaternions: np.ndarray, weights: np.ndarray, attitude: np.ndarray) -> np.ndarray:
+    """(N,): of the bins (N, K, 4) that belong to a peak at `attitude` (N, 4)."""
+    return np.vecdot(weights, closeness(quaternions, attitude) > _WITHIN_PEAK)

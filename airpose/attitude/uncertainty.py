@@ -14,11 +14,13 @@ def doubts(
     attitude: np.ndarray, bins: np.ndarray, bin_weights: np.ndarray, point_scores: np.ndarray, box_side_px: np.ndarray
 ) -> np.ndarray:
     """(N, 5) signs of trouble, each on a log scale; the first is a constant. The arguments are those of `Poses`."""
-    angles = np.degrees(2 * np.arccos(np.minimum(closeness(bins, attitude), 1)))
-    mean_angle = (bin_weights * angles).sum(-1) + np.maximum(0, 1 - bin_weights.sum(-1)) * _UNLISTED_BIN_DEG
-    far_weight = np.maximum(0, 1 - (bin_weights * (angles < 35)).sum(-1))
-    signs = [np.full(len(attitude), math.e), mean_angle, far_weight + 0.01, point_scores.mean(-1) + 0.01]
-    return np.log([*signs, 1 + 40 / np.maximum(box_side_px, 4)]).T
+    angles = np.arccos(np.minimum(closeness(bins, attitude), 1)) * (360 / math.pi)
+    signs = np.full((5, len(attitude)), math.e)
+    signs[1] = np.vecdot(bin_weights, angles) + np.maximum(0, 1 - bin_weights.sum(-1)) * _UNLISTED_BIN_DEG
+    signs[2] = np.maximum(0.01, 1.01 - np.vecdot(bin_weights, angles < 35))
+    signs[3] = point_scores.sum(-1) / point_scores.shape[-1] + 0.01
+    signs[4] = 1 + 40 / np.maximum(box_side_px, 4)
+    return np.log(signs).T
 
 
 class Calibration(BaseModel):

@@ -112,7 +112,7 @@ class _Graphs:
 class OpenVinoBackend:
     name = "openvino-cpu"
     precision = "int8"
-    max_batch = 16
+    max_batch = 8
 
     def __init__(self, bundle: Bundle, threads: int, shared_graphs: _Graphs | None = None) -> None:
         if not bundle.has_int8:

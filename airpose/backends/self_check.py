@@ -37,8 +37,9 @@ def differences(found: Outputs, expected: Outputs, precision: str = "fp32") -> l
     }
     limits = {name: limit for name, limit in limits.items() if name in expected}
     names = [name for name, limit in limits.items() if not (np.abs(found[name] - expected[name]) <= limit).all()]
+    box_pixels = 4 * pixels if precision == "int8" else pixels  # the reference aircraft fills the detector's input
     # Near ties may swap places in a ranking, so the best expected entry only has to be somewhere in it.
-    if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= pixels).all():
+    if not (np.abs(found["boxes"] - expected["boxes"][:, :1]).max(-1).min(-1) <= box_pixels).all():
         names.append("boxes")
     if "bin_indices" in expected and not (found["bin_indices"] == expected["bin_indices"][:, :1]).any(-1).all():
         names.append("bin_indices")

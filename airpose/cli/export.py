@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -11,6 +13,7 @@ from typer import Argument, BadParameter, Option
 from airpose import bundle
 from airpose.cli.parameters import Meshes, SkipFamilies
 from airpose.cli.progress import progress_bar
+from airpose.imaging.images import image_files
 from airpose.options import MAX_DETECTOR_SCALE
 
 
@@ -25,6 +28,12 @@ def export(
     uncertainty_floor: Annotated[
         float | None,
         Option(min=0, max=180, help="Degrees added in quadrature, when calibrating on renders for use on photos."),
+    ] = None,
+    int8: Annotated[
+        list[Path] | None,
+        Option(
+            exists=True, file_okay=False, help="Photos like yours, for INT8 graphs, which a CPU runs twice as fast."
+        ),
     ] = None,
     pose: Annotated[
         Path | None, Option(help="With `airpose-l`: the run or bundle whose pose network it takes. Default: shipped.")
@@ -53,11 +62,16 @@ def export(
         from airpose.backends.tensorrt import engines
 
         engines.library()  # a missing one is better found before the export than after it
-    if engine and (source / bundle.MANIFEST).exists() and not (calibrate or meshes):
+    if engine and (source / bundle.MANIFEST).exists() and not (calibrate or meshes or int8):
         made = bundle.Bundle.open(source).copy_to(out)  # needs no PyTorch
     else:
-        large_with = (pose or Path("shipped")) if is_large else None
-        made = _from_weights(run, large_with, out, calibrate or [], uncertainty_floor or 0, meshes, skip_family or [])
+        with _large(pose or Path("shipped")) if is_large else nullcontext(run) as weights:
+            photos = [file for folder in int8 or [] for file in image_files(folder)]
+            if int8 and not photos:
+                raise BadParameter("these folders hold no images", param_hint="--int8")
+            made = _from_weights(
+                weights, out, calibrate or [], uncertainty_floor or 0, meshes, skip_family or [], photos
+            )
     if detector_scale:
         made.manifest.model_copy(update={"large_frame_scale": detector_scale}).write(out)
     print(f"{out}: {made.manifest.name} {made.manifest.version}")
@@ -65,17 +79,25 @@ def export(
         print(f"{engines.write_engine(made, network)}: batches of 1 to {network.batch_sizes[-1]}")
 
 
+@contextmanager
+def _large(pose_run: Path) -> Iterator[Path]:
+    """A folder with the weights of `airpose-l`."""
+    from airpose_export.large import assemble
+
+    with TemporaryDirectory() as folder:
+        assemble(pose_run, Path(folder))
+        yield Path(folder)
+
+
 def _from_weights(
     run: Path,
-    large_with: Path | None,
     out: Path,
     calibrate: list[Path],
     floor_deg: float,
     meshes: Path | None,
     skipped: list[str],
+    int8_photos: list[Path],
 ) -> bundle.Bundle:
-    """`large_with` is the pose network for `airpose-l`, which then stands in for `run`."""
-    from airpose_export import large
     from airpose_export.bundles import export_bundle
     from airpose_export.shapes import build_shapes
     from airpose_models.data.label_files import read_labels
@@ -90,8 +112,6 @@ def _from_weights(
     else:
         shapes = bundle.read_arrays(bundle.SHIPPED / bundle.SHAPES)
     images = [image for path in calibrate for image in read_labels(path) if image.split != "val"]
-    with progress_bar() as display, TemporaryDirectory() as assembled:
-        if large_with:
-            large.assemble(large_with, run := Path(assembled))
+    with progress_bar() as display:
         tracked = display.track(images, description="calibrating") if calibrate else None
-        return export_bundle(run, out, shapes, tracked, floor_deg)
+        return export_bundle(run, out, shapes, tracked, floor_deg, int8_photos)

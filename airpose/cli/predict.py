@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 from typing import Annotated
@@ -10,7 +11,7 @@ from typing import Annotated
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
-from typer import Argument, BadParameter, Exit, Option
+from typer import Argument, BadParameter, Context, Exit, Option
 
 from airpose import AirPoseError, Estimator, Options, Result
 from airpose.cli import parameters
@@ -22,11 +23,14 @@ from airpose.imaging.drawing import draw_result
 from airpose.imaging.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
 from airpose.system.files import check_is_no_input, replacing
+from airpose.workers import Workers, workers_for
 
 _DRAWN_SUFFIX = ".airpose.jpg"
+_MANY_FILES = 1000  # fewer are done before several processes have started
 
 
 def predict(
+    context: Context,
     paths: Annotated[list[str], Argument(help="Image files, or folders of them.")],
     as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
     draw: Annotated[Path | None, Option(file_okay=False, help="Write each image here with its result drawn.")] = None,
@@ -62,7 +66,9 @@ def predict(
 
     checked = [(file, options_for(file)) for file in files]
     good = [(file, options) for file, options in checked if isinstance(options, Options)]
-    estimator = Estimator(model, backend, threads, detector_scale)
+    settings, workers = (model, backend, threads, detector_scale), workers_for(backend, threads)
+    pays = workers > 1 and len(good) >= _MANY_FILES
+    estimator = context.with_resource(closing(Workers(workers, *settings))) if pays else Estimator(*settings)
     outcomes = estimator.predict_each([file for file, _ in good], [options for _, options in good])
     table, failed = _table(with_heading=camera_heading_deg is not None), False
     drawn = {Path(file).resolve() for file in files if draw}  # so that no drawing takes the name of an input

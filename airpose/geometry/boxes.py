@@ -43,8 +43,12 @@ def clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def suppress_overlaps(boxes: np.ndarray, scores: np.ndarray, max_iou: float) -> list[int]:
     """Indices of the boxes (N, 4) that no better kept box overlaps by more than `max_iou`, best first."""
-    kept: list[int] = []
-    for index in np.argsort(-scores, kind="stable").tolist():
-        if not kept or iou(boxes[kept], boxes[index]).max() <= max_iou:
+    if len(boxes) < 2:
+        return list(range(len(boxes)))
+    order, kept = np.argsort(-scores, kind="stable").tolist(), []
+    overlapping, beaten = iou(boxes[:, None], boxes) > max_iou, np.zeros(len(boxes), bool)
+    for index in order:
+        if not beaten[index]:
             kept.append(index)
+            beaten |= overlapping[index]
     return kept

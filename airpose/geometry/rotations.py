@@ -78,7 +78,8 @@ def to_euler(quaternion: ArrayLike) -> np.ndarray:
     w, x, y, z = _components(quaternion)
     half_sum, half_difference = np.arctan2(z + x, w - y), np.arctan2(z - x, w + y)
     pitch = 2 * np.arctan2(np.hypot(w + y, z - x), np.hypot(w - y, z + x)) - np.pi / 2
-    angles = np.stack([half_sum + half_difference, pitch, half_sum - half_difference], axis=-1)
+    angles = np.empty((*pitch.shape, 3))
+    angles[..., 0], angles[..., 1], angles[..., 2] = half_sum + half_difference, pitch, half_sum - half_difference
     return (angles + np.pi) % (2 * np.pi) - np.pi
 
 

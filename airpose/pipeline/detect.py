@@ -42,11 +42,14 @@ def _finds(job: Job, view: View, scores: np.ndarray, found: np.ndarray) -> Itera
     """From the detector's `scores` (K,) and boxes (K, 4) for one view."""
     # The final score is the geometric mean of two, so nothing below the square of the limit can reach it.
     likely = scores >= max(job.options.min_score**2, _MIN_SCORE)
-    for score, box in zip(scores[likely].tolist(), found[likely], strict=True):
-        if (box[:2] > view.limits[:2]).all() and (box[2:] < view.limits[2:]).all():
-            corners = (box.reshape(2, 2) - view.transform[:2, 2]) / view.transform.diagonal()[:2]
-            if boxes.area(in_image := boxes.clipped(corners.ravel(), job.frame.size)) >= 1:
-                yield Proposal(in_image, Origin.DETECTED, score)
+    (across, _, left), (_, down, top), _ = view.transform.tolist()
+    (width, height), limits = job.frame.size, view.limits.tolist()
+    for score, (x1, y1, x2, y2) in zip(scores[likely].tolist(), found[likely].tolist(), strict=True):
+        if x1 > limits[0] and y1 > limits[1] and x2 < limits[2] and y2 < limits[3]:
+            x1, y1 = max((x1 - left) / across, 0.0), max((y1 - top) / down, 0.0)
+            x2, y2 = min((x2 - left) / across, width), min((y2 - top) / down, height)
+            if x2 > x1 and (x2 - x1) * (y2 - y1) >= 1:
+                yield Proposal(np.array([x1, y1, x2, y2]), Origin.DETECTED, score)
 
 
 def _merged(job: Job, coarse: list[Proposal], fine: list[Proposal], input_size: crops.Size) -> list[Proposal]:
@@ -68,6 +71,8 @@ def _beyond(known: Sequence[Proposal], fine: list[Proposal], clear_px: float) ->
 
 def _with_followed(detected: list[Proposal], followed: Sequence[Proposal]) -> list[Proposal]:
     """A detection takes the place of the followed box that it overlaps."""
+    if not followed:
+        return detected
     merged, detected_boxes = list(detected), _boxes_of(detected)
     for own in followed:
         overlaps = boxes.iou(own.box, detected_boxes)

@@ -31,7 +31,7 @@ class Finds(Rows):
 def estimate(
     backend: Backend, jobs: Sequence[Job], proposals: Sequence[Sequence[Proposal]], manifest: Manifest
 ) -> Finds:
-    owners = np.repeat(np.arange(len(jobs)), [len(own) for own in proposals])
+    owners = np.array([index for index, own in enumerate(proposals) for _ in own], int)
     flat = [proposal for own in proposals for proposal in own]
     box = np.array([own.box for own in flat], float).reshape(-1, 4)
     origin, detector_score = np.array([own.origin for own in flat]), np.array([own.score for own in flat])
@@ -41,7 +41,7 @@ def estimate(
     seen, given = sight(backend, looks, manifest.pose_inputs), origin == Origin.GIVEN
     is_aircraft = detector_score if seen.is_aircraft is None else seen.is_aircraft
     if seen.tight_box is not None:
-        tight = np.clip(seen.tight_box, 0, np.array([job.frame.size * 2 for job in jobs])[owners])
+        tight = seen.tight_box.clip(0, np.array([look.frame.size * 2 for look in looks]))
         box = np.where((given | (is_aircraft < _MIN_TO_TIGHTEN) | (boxes.area(tight) < 1))[:, None], box, tight)
     verdict = manifest.least_verdict + (1 - manifest.least_verdict) * is_aircraft
     score = np.where(given, is_aircraft, np.sqrt(verdict * detector_score))
@@ -55,4 +55,4 @@ def _distinct(finds: Finds, jobs: Sequence[Job]) -> Finds:
         min_score, max_overlap = (job.options.min_score, _MAX_OVERLAP) if job.options.boxes is None else (0, np.inf)
         rows = np.flatnonzero((finds.job == index) & (finds.score >= min_score))
         kept += rows[boxes.suppress_overlaps(finds.box[rows], finds.score[rows], max_overlap)].tolist()
-    return finds[kept]
+    return finds if kept == list(range(len(finds.job))) else finds[kept]

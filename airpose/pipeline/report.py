@@ -18,14 +18,14 @@ from airpose.results import ModelInfo, Result
 def report(jobs: Sequence[Job], finds: Finds, poses: Poses, calibration: Calibration, model: ModelInfo) -> list[Result]:
     """A result for each job."""
     owners = [jobs[index] for index in finds.job.tolist()]
-    readings = np.stack([poses.attitude, poses.alternative], axis=1)
+    readings = np.concatenate([poses.attitude, poses.alternative], axis=1).reshape(-1, 2, 4)
     for row, job in enumerate(owners):
         if job.options.hfov_deg is not None:
             correction = camera.camera_from_sight(finds.box[row], job.frame.size, job.options.hfov_deg)
             readings[row] = rotations.compose(correction, readings[row])
     rotation = iter(rotation_fields(readings.reshape(-1, 4)))
     keypoints = _keypoints(finds.seen, poses.points, np.array([job.frame.size for job in owners]).reshape(-1, 1, 2))
-    shares = np.column_stack([finds.score, finds.detector_score, poses.alternative_probability]).round(3).tolist()
+    shares = np.array([finds.score, finds.detector_score, poses.alternative_probability]).T.round(3).tolist()
     uncertainties = calibration.uncertainty_deg(poses.doubts, finds.is_aircraft).round(1).tolist()
     corners, sizes = finds.box.round(2).tolist(), _sizes(finds.seen)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from airpose.attitude.bins import PEAK_RADIUS, closeness, heaviest
+from airpose.attitude.bins import heaviest, weight_near
 from airpose.backends.interface import Backend
 from airpose.geometry import boxes, crops, rotations
 from airpose.pipeline.estimate import Finds
@@ -24,16 +24,18 @@ def look_again(backend: Backend, jobs: Sequence[Job], finds: Finds, input_size: 
     if (bins := finds.seen.bins) is None or not len(finds.job):
         return finds
     first = heaviest(bins.quaternions, bins.weights)
-    doubtful = (_weight_near(bins, first) < _SURE_WEIGHT) & (boxes.long_side(finds.box) >= _MIN_SIDE_PX)
-    rows = np.flatnonzero(doubtful & (finds.is_aircraft > 0.5) & (finds.origin != Origin.FOLLOWED))
-    if len(rows):
+    rows = [
+        row
+        for row, weight in enumerate(weight_near(bins.quaternions, bins.weights, first).tolist())
+        if weight < _SURE_WEIGHT
+        and finds.is_aircraft[row] > 0.5
+        and finds.origin[row] != Origin.FOLLOWED
+        and boxes.long_side(finds.box[row]) >= _MIN_SIDE_PX
+    ]
+    if rows:
         looks = [_mirrored_and_upright(jobs[finds.job[row]], finds[row], first[row]) for row in rows]
         finds.seen[rows] = _merged(finds.seen[rows], sight(backend, looks, [input_size]), finds.box[rows])
     return finds
-
-
-def _weight_near(bins: Bins, attitude: np.ndarray) -> np.ndarray:
-    return bins.weights.sum(-1, where=closeness(bins.quaternions, attitude) > np.cos(PEAK_RADIUS / 2))
 
 
 def _mirrored_and_upright(job: Job, find: Finds, attitude: np.ndarray) -> Look:
@@ -48,7 +50,9 @@ def _merged(one: Sightings, other: Sightings, box: np.ndarray) -> Sightings:
     assert one.bins and other.bins
     both = one.bins, other.bins
     peaks = [heaviest(own.quaternions, own.weights) for own in both]
-    support = np.array([[_weight_near(own, peak) for own in both] for peak in peaks])  # [peak, look, row]
+    support = np.array(
+        [[weight_near(own.quaternions, own.weights, peak) for own in both] for peak in peaks]
+    )  # [peak, look, row]
     agreement = np.where(support[0].sum(0) >= support[1].sum(0), support[0], support[1])
     votes = agreement[..., None] * [one.trust, other.trust] + 1e-9
     share = votes[1] / votes.sum(0)

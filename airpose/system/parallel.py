@@ -25,6 +25,9 @@ def ordered_map[Item, Outcome](
     function: Callable[[Item], Outcome], items: Iterable[Item], threads: int
 ) -> Iterator[Outcome]:
     """Like `Executor.map`, but it takes only a few items ahead, so that memory does not grow with their number."""
+    if threads == 1:
+        yield from map(function, items)
+        return
     pending: deque[Future[Outcome]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

@@ -17,11 +17,11 @@ from airpose.geometry import crops
 from airpose.geometry.crops import size_of
 from airpose.imaging.images import load_image
 from airpose_export.calibration import calibrate
-from airpose_export.graphs import export_graph, run_eagerly
+from airpose_export.graphs import export_graph, fold_for_export, run_eagerly
 from airpose_export.int8 import write_int8_graphs
 from airpose_models.data.labels import LabelledImage
 from airpose_models.preset import Preset
-from airpose_models.weights import Network, Role, load_network, read_weights, weights_path
+from airpose_models.weights import Role, load_network, read_weights, weights_path
 
 _REFERENCE_SCENE = Path(__file__).parent / "reference.jpg"  # a render of a generated airframe, which fills it
 
@@ -51,6 +51,8 @@ def export_bundle(
         large_frame_scale=detector_preset.detector.large_frame_scale,
         least_verdict=detector_preset.detector.least_verdict,
     )
+    fold_for_export(detector)
+    fold_for_export(pose)
     examples = _example_inputs(manifest)
     expected = run_eagerly(detector, examples) | run_eagerly(pose, examples)
 
@@ -62,7 +64,7 @@ def export_bundle(
         np.savez(staging / bundle.SHAPES, allow_pickle=False, **shapes)
         reference = {name: values[:1] for name, values in (examples | expected).items()}
         np.savez_compressed(staging / bundle.REFERENCE, allow_pickle=False, **reference)
-        _write_manifest(staging, manifest, _default_calibration(pose, "bin_weights" in expected))
+        _write_manifest(staging, manifest, _default_calibration(run, "bin_weights" in expected))
 
         estimator = Estimator(staging, "onnxruntime-cpu")  # checks a batch of one
         found = estimator.backend.detect(examples["images"])
@@ -82,9 +84,9 @@ def _is_small(preset: Preset) -> bool:
     return preset.pose.architecture == "compact" and preset.pose.guide is None
 
 
-def _default_calibration(pose: Network, has_bins: bool) -> Calibration:
+def _default_calibration(run: Path, has_bins: bool) -> Calibration:
     """The shipped pose network keeps its own, behind whatever detector."""
-    own, shipped = pose.state_dict(), read_weights(Path("shipped"), Role.POSE)[0]
+    own, shipped = (read_weights(each, Role.POSE)[0] for each in (run, Path("shipped")))
     if own.keys() == shipped.keys() and all(torch.equal(own[name], shipped[name]) for name in own):
         return bundle.Bundle.open().manifest.calibration
     return Calibration() if has_bins else FROM_KEYPOINTS_ALONE

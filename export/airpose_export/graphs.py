@@ -8,7 +8,9 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from airpose.backends.interface import Outputs
+from airpose.backends.stored_halves import save_graph
 from airpose_models.networks.detr import Detr
+from airpose_models.networks.layers import fold_norms
 from airpose_models.networks.pose import PoseNetwork
 from airpose_models.weights import Network
 
@@ -23,6 +25,12 @@ class _Inference(nn.Module):
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         return tuple(self.network.infer(*inputs).values())
+
+
+def fold_for_export(network: Network) -> None:
+    """In place. The folded weights are rounded to FP16, as the graph stores them and as a GPU uses them."""
+    for layer in fold_norms(network):
+        layer.weight.data = layer.weight.data.half().float()
 
 
 @torch.no_grad()
@@ -51,4 +59,4 @@ def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) 
     # The exporter notes each node's stack trace, with the paths of the machine that it ran on.
     for node in program.model.graph.all_nodes():
         node.metadata_props.clear()
-    program.save(path, external_data=False)
+    save_graph(program.model_proto, path)

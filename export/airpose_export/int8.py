@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import onnx
 
 from airpose import Estimator
 from airpose.backends.interface import Outputs
 from airpose.backends.onnx_runtime import CpuBackend
+from airpose.backends.stored_halves import load_graph, save_graph
 from airpose.bundle import DETECTOR, INT8, POSE, Bundle
 from airpose.errors import TrainingInputError
 from airpose_export.quantisation import quantised
@@ -42,4 +42,4 @@ def write_int8_graphs(estimator: Estimator, photos: Sequence[Path]) -> None:
     if len(watched.feeds[POSE]) < _MIN_CROPS:
         raise TrainingInputError(f"the photos for INT8 must show {_MIN_CROPS} aircraft or more")
     for file, feeds in watched.feeds.items():
-        onnx.save(quantised(onnx.load(estimator.bundle.folder / file), feeds), estimator.bundle.folder / INT8[file])
+        save_graph(quantised(load_graph(estimator.bundle.folder / file), feeds), estimator.bundle.folder / INT8[file])

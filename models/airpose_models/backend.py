@@ -1,16 +1,14 @@
 """Serves a bundle's PyTorch weights on CUDA: convolutions in FP16, replayed as CUDA graphs."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_weights
 
 from airpose import bundle as bundles
 from airpose.backends import replay
+from airpose_models.networks.layers import fold_norms
 from airpose_models.weights import Network, Role, load_network
 
 _WARM_UP_RUNS = 3  # cuDNN and the allocator must have settled before a capture
@@ -18,14 +16,9 @@ _WARM_UP_RUNS = 3  # cuDNN and the allocator must have settled before a capture
 
 def load_halved(bundle: bundles.Bundle, role: Role) -> Network:
     """The network with its batch norms folded away and their convolutions in FP16. Output layers stay in FP32."""
-    network = load_network(Path("shipped") if bundle.folder == bundles.SHIPPED else bundle.folder, role)[0]
-    for parent in list(network.modules()):
-        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
-                layer.weight, layer.bias = fuse_conv_bn_weights(layer.weight, layer.bias, *statistics)
-                layer.half()
-                setattr(parent, name, getattr(norm, "act", nn.Identity()))  # timm's norms hold their activation
+    network = load_network(bundle.folder, role)[0]
+    for layer in fold_norms(network):
+        layer.half()
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear | nn.LayerNorm):
             layer.register_forward_pre_hook(_to_own_type)

@@ -9,6 +9,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
+from airpose import bundle
 from airpose.errors import TrainingInputError
 from airpose.system.files import replacing
 from airpose_models.networks.caldn import Caldn
@@ -56,8 +57,11 @@ def build_network(preset: Preset, role: Role, download: bool = False) -> Network
 
 
 def weights_path(run: Path, role: Role) -> Path:
-    """The word `shipped` stands for the weights that come with the package."""
-    return (SHIPPED if run == Path("shipped") else run) / f"{role}.safetensors"
+    """Of a run, a bundle, or a shipped model by its name. Those keep their weights in this package."""
+    folder = bundle.folder_named(run)
+    return (
+        SHIPPED.with_name(folder.name) if folder.parent == bundle.SHIPPED.parent else folder
+    ) / f"{role}.safetensors"
 
 
 class Spent(NamedTuple):

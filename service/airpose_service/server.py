@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
 
-from airpose_service.inference.runner import LocalRunner, Runner
+from airpose.workers import workers_for
+from airpose_service.inference.runner import LocalRunner, Runner, WorkersRunner
 from airpose_service.live.camera_file import read_cameras
 from airpose_service.settings import Settings
 from airpose_service.telemetry.logs import json_log
@@ -49,12 +50,19 @@ def _runner(settings: Settings, metrics: Metrics) -> Runner:
         return ClusterRunner(settings.for_the_model, settings.replicas, metrics.observe)
     # In another thread, since Python handles no signal while the main one builds engines, for minutes.
     with ThreadPoolExecutor(1) as loader:
-        loading = loader.submit(LocalRunner, settings.for_the_model, metrics.observe)
+        loading = loader.submit(_on_this_host, settings, metrics)
         try:
             import_module("airpose_service.http.listening")
             return loading.result()
         except SystemExit, KeyboardInterrupt:
             os._exit(0)  # nothing has been accepted yet, and a build cannot be interrupted
+
+
+def _on_this_host(settings: Settings, metrics: Metrics) -> Runner:
+    workers = settings.workers or workers_for(settings.backend, settings.threads)
+    if workers > 1:
+        return WorkersRunner(settings.for_the_model, workers, metrics.observe)
+    return LocalRunner(settings.for_the_model, metrics.observe)
 
 
 @contextmanager

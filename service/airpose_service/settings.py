@@ -31,7 +31,7 @@ class ModelSettings(BaseModel):
     """All that a process needs to run the model."""
 
     model: Annotated[Path, AfterValidator(lambda path: path.resolve() if path.exists() else path)] | None = Field(
-        None, description="A bundle's folder. By default it is the shipped model."
+        None, description="`airpose-s`, which is the default, `airpose-commercial`, or a bundle's folder."
     )
     backend: BackendName = Field("auto", description="What runs the networks. `auto` takes the fastest that works.")
     threads: int | None = Field(
@@ -42,7 +42,7 @@ class ModelSettings(BaseModel):
     detector_scale: int | None = Field(
         None, ge=1, le=MAX_DETECTOR_SCALE, description="The `detector_scale` of requests and cameras that set none."
     )
-    max_batch: int = Field(32, ge=1, description="The most frames in one batch. The CPU backend takes at most 4.")
+    max_batch: int = Field(32, ge=1, description="The most frames in one batch. A CPU or a worker takes fewer.")
     stuck_after: float = Field(60, ge=0.001, description="The seconds that one batch may take before the probes fail.")
 
 
@@ -72,6 +72,11 @@ class Settings(BaseSettings, ModelSettings):
     max_streams: int = Field(64, ge=1, description="The most open WebSockets. Further ones get a 503.")
     deadline: float = Field(
         30, ge=0.001, description="The seconds from the end of an upload to its result. A later one gets a 503."
+    )
+    workers: int | None = Field(
+        None,
+        ge=1,
+        description="The processes that decode and infer. By default there is one for every 4 cores; with a GPU, one for each core but 2.",
     )
     ray: bool = Field(False, description="Run the model as Ray Serve replicas, on the cluster at `RAY_ADDRESS`.")
     replicas: int | None = Field(
@@ -113,6 +118,8 @@ class Settings(BaseSettings, ModelSettings):
             raise ValueError(f"{self.host!r} is open to other machines: set AIRPOSE_API_KEY, or pass --allow-anonymous")
         if self.replicas and not self.ray:
             raise ValueError("--replicas needs --ray")
+        if self.workers and self.ray:
+            raise ValueError("with --ray, the processes are its --replicas")
         return self
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from airpose.backends.stored_halves import load_graph
+
 _LAYERS = {"Conv", "Gemm", "MatMul"}
 _BETWEEN_LAYERS = {
     *("Add", "Mul", "Relu", "HardSwish", "HardSigmoid", "Sigmoid", "MaxPool", "ReduceMean", "Resize"),
@@ -18,7 +20,7 @@ _BETWEEN_LAYERS = {
 
 def to_half(path: Path) -> onnx.ModelProto:
     """The graph's inputs and outputs keep their types."""
-    model = onnx.shape_inference.infer_shapes(onnx.load(path))
+    model = onnx.shape_inference.infer_shapes(load_graph(path))
     graph = model.graph
     weights = {tensor.name: tensor for tensor in graph.initializer}
     floats = {name for name, tensor in weights.items() if tensor.data_type == TensorProto.FLOAT}

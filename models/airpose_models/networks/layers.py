@@ -1,8 +1,12 @@
 """Small blocks that the networks share."""
 
+from itertools import pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.utils import fuse_conv_bn_weights
 
 
 def conv(
@@ -55,6 +59,19 @@ class SelfAttention(nn.Module):
         attended = functional.scaled_dot_product_attention(query, key, value)
         tokens = tokens + self.from_heads(attended.transpose(1, 2).flatten(2))
         return tokens + self.feed_forward(tokens)
+
+
+def fold_norms(network: nn.Module) -> list[nn.Conv2d]:
+    """For inference: moves each batch norm into the convolution before it, in place, and gives those convolutions."""
+    folded = []
+    for parent in list(network.modules()):
+        for (_, layer), (name, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                statistics: Any = (norm.running_mean, norm.running_var, norm.eps, norm.weight, norm.bias)
+                layer.weight, layer.bias = fuse_conv_bn_weights(layer.weight, layer.bias, *statistics)
+                setattr(parent, name, getattr(norm, "act", nn.Identity()))  # timm's norms hold their activation
+                folded.append(layer)
+    return folded
 
 
 def full_precision(like: Tensor) -> torch.autocast:

@@ -5,20 +5,19 @@ import logging
 import queue
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from contextvars import Context, copy_context
 from dataclasses import dataclass, field
 
-from airpose import AirPoseError, Estimator, Result
-from airpose.pipeline.job import Job
+from airpose import AirPoseError, Result
 
 Observe = Callable[[str, float], None]  # takes `batch` and a size, or a stage and its seconds
 _log = logging.getLogger("airpose")
 
 
 @dataclass(order=True)
-class _Entry:
+class _Entry[Job]:
     may_wait: bool
     queued_at: float
     job: Job = field(compare=False)
@@ -26,18 +25,24 @@ class _Entry:
     context: Context = field(default_factory=copy_context, compare=False)  # for the request's id in the log
 
 
-class Batcher:
+class Batcher[Job]:
     """A batch is whatever queued up while the lanes were busy, so a lone frame starts at once."""
 
-    def __init__(self, estimator: Estimator, max_batch: int, stuck_after_s: float, observe: Observe) -> None:
-        self._estimator, self._stuck_after_s, self._observe = estimator, stuck_after_s, observe
-        self.max_batch = min(max_batch, estimator.backend.max_batch)
-        self._entries: queue.PriorityQueue[_Entry] = queue.PriorityQueue()
-        self._busy_since: list[float | None] = [None] * estimator.backend.lanes
+    def __init__(
+        self,
+        run: Callable[[list[Job]], Sequence[Result | AirPoseError]],
+        lanes: int,
+        max_batch: int,
+        stuck_after_s: float,
+        observe: Observe,
+    ) -> None:
+        self._infer, self._stuck_after_s, self._observe = run, stuck_after_s, observe
+        self._max_batch, self.capacity = max_batch, 2 * max_batch * lanes  # frames that keep it busy
+        self._entries: queue.PriorityQueue[_Entry[Job]] = queue.PriorityQueue()
+        self._busy_since: list[float | None] = [None] * lanes
         # Daemons, so that a backend that hangs cannot keep the process from ending.
         self._lanes = [
-            threading.Thread(target=self._work, args=[lane], name=f"lane-{lane}", daemon=True)
-            for lane in range(estimator.backend.lanes)
+            threading.Thread(target=self._work, args=[lane], name=f"lane-{lane}", daemon=True) for lane in range(lanes)
         ]
         for lane in self._lanes:
             lane.start()
@@ -73,9 +78,9 @@ class Batcher:
                     if not (answer := batch.pop().answer).done():
                         answer.set_exception(AirPoseError("inference failed; the service's log has the cause"))
 
-    def _next_batch(self) -> list[_Entry]:
-        batch: list[_Entry] = []
-        while len(batch) < self.max_batch:
+    def _next_batch(self) -> list[_Entry[Job]]:
+        batch: list[_Entry[Job]] = []
+        while len(batch) < self._max_batch:
             try:
                 entry = self._entries.get(block=not batch)
             except queue.Empty:
@@ -84,11 +89,11 @@ class Batcher:
                 batch.append(entry)
         return batch
 
-    def _run(self, batch: list[_Entry]) -> bool:
+    def _run(self, batch: list[_Entry[Job]]) -> bool:
         """Whether it had no failure to log."""
         started = time.perf_counter()
         try:
-            results = self._estimator.run([entry.job for entry in batch])
+            results = self._infer([entry.job for entry in batch])
         except Exception as error:
             if len(batch) == 1:
                 batch[0].context.run(_log.exception, "Inference failed")
@@ -97,5 +102,8 @@ class Batcher:
             return False
         self._observe("infer", time.perf_counter() - started)
         for entry, result in zip(batch, results, strict=True):
-            entry.answer.set_result(result)
+            if isinstance(result, Result):
+                entry.answer.set_result(result)
+            else:
+                entry.answer.set_exception(result)
         return True
