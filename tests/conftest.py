@@ -18,7 +18,6 @@ from airpose import Estimator
 from airpose.backends.gpu import find_gpu
 from airpose.benchmark.measures import free_port
 from airpose.imaging.images import load_image
-from airpose.video.writing import video_writer
 from airpose_models.data.label_files import read_labels
 from airpose_models.data.sources import Sources
 
@@ -183,6 +182,8 @@ def flight(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def flight_video(flight):
+    from airpose.video.writing import video_writer  # a bare GPU host has no FFmpeg
+
     path = flight[0].path.parents[1] / "flight.mp4"
     with video_writer(path) as write:
         for number, image in enumerate(flight):

@@ -9,7 +9,8 @@ import onnx
 import pytest
 import torch
 
-from airpose import Estimator, Options, backends, bundle
+from airpose import Estimator, backends, bundle
+from airpose.backends import GPU_BACKENDS
 from airpose.backends.gpu import Gpu, find_gpu
 from airpose.backends.onnx_runtime import CpuBackend, FixedBatches
 from airpose.backends.replay import networks_of
@@ -17,13 +18,12 @@ from airpose.backends.self_check import check_against_reference
 from airpose.backends.tensorrt import engines
 from airpose.backends.tensorrt.half_precision import to_half
 from airpose.errors import ModelError
-from airpose.geometry import rotations
 from airpose_models.backend import load_halved
 from airpose_models.weights import Role
-from conftest import SAMPLE, airpose, numbers
+from conftest import airpose, numbers
 from precision import HalvedModules, RoundedGraphs
+from test_gpu import check_agreement
 
-GPU_BACKENDS = ["tensorrt", "pytorch-cuda", "onnxruntime-cuda"]
 BUNDLE = bundle.Bundle.open()
 DETECTOR, POSE = networks_of(BUNDLE.manifest)
 without_gpu = pytest.mark.skipif(find_gpu() is not None, reason="needs a host without a GPU")
@@ -117,24 +117,6 @@ def test_where_a_gpu_does_not_work_each_real_library_says_so_and_the_default_mov
     monkeypatch.setattr(backends, "find_gpu", lambda: True)
     assert Estimator().info.backend == "onnxruntime-cpu"
     assert [name for name in GPU_BACKENDS if f"{name} cannot run" in caplog.text] == GPU_BACKENDS
-
-
-def check_agreement(model, renders):
-    """With the CPU, for every image and batch size. Rounding may tip an ambiguous view to its other reading."""
-    paths = [image.path for image in renders]
-    options = [Options(boxes=[tuple(image.aircraft[0].box)]) for image in renders]
-    expected = [result.aircraft[0] for result in Estimator(backend="onnxruntime-cpu").predict_batch(paths, options)]
-    assert len(model.predict(SAMPLE).aircraft) == 3
-    for count in (1, 3, len(paths)):
-        for result, own in zip(model.predict_batch(paths[:count], options[:count]), expected, strict=False):
-            angle = rotations.angle_between(result.aircraft[0].attitude.quaternion.wxyz, own.attitude.quaternion.wxyz)
-            assert np.degrees(angle) < max(1, 0.1 * own.attitude.uncertainty_deg) or own.attitude.alternative
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", GPU_BACKENDS)
-def test_a_gpu_backend_agrees_with_the_cpu(name, renders):
-    check_agreement(Estimator(backend=name), renders)
 
 
 def test_simulated_fp16_agrees_with_the_cpu_and_one_wrong_image_would_not(renders):

@@ -275,12 +275,6 @@ def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(renders):
     assert teacher.add_pose(noise, AircraftLabel(np.array([40, 40, 260, 160.0]))) is None
 
 
-@pytest.mark.gpu
-def test_training_runs_on_cuda(preset_file, tmp_path):
-    airpose("train", "--preset", preset_file, "--steps", 3, "--device", "cuda", "--out", tmp_path)
-    assert all(tensor.isfinite().all() for role in Role for tensor in read_weights(tmp_path, role)[0].values())
-
-
 def test_two_processes_share_a_run_and_learn_from_different_batches(preset, preset_file, sprites, sources, tmp_path):
     launcher = [
         "torch.distributed.run",
