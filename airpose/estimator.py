@@ -22,6 +22,7 @@ from airpose.pipeline.estimate import estimate
 from airpose.pipeline.job import UNGUIDED, Guidance, Job
 from airpose.pipeline.report import report
 from airpose.pipeline.second_look import look_again
+from airpose.pipeline.settle import settle
 from airpose.pipeline.solve import Poses, solve
 from airpose.pipeline.views import LARGE_FRAME_SIDE
 from airpose.results import ModelInfo, Result
@@ -125,7 +126,7 @@ class Estimator:
         options.check_boxes_lie_in(frame.size)
         scale = scale or (manifest.large_frame_scale if max(frame.size) >= LARGE_FRAME_SIDE else 1)
         options = options.with_lens(frame.hfov_deg).model_copy(update={"detector_scale": scale})
-        return Job(frame, options, guidance if manifest.judges_boxes else UNGUIDED)
+        return Job(frame, options, guidance if manifest.judges_boxes else Guidance(tracked=guidance.tracked))
 
     def run(self, jobs: Sequence[Job]) -> list[Result]:
         """One batch, in the calling thread."""
@@ -143,6 +144,7 @@ class Estimator:
             finds = look_again(backend, jobs, finds, manifest.pose_input)
             finished("pose")
             poses = solve(finds.seen, finds.box, self.bundle.shapes)
+            settle(jobs, finds, poses)
             finished("solve")
         results = report(jobs, finds, poses, manifest.calibration, self.info)
         finished("report")

@@ -1,6 +1,6 @@
 """What a caller may say about one image. Every interface checks it here."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, FiniteFloat, ValidationError, model_validator
 
@@ -9,7 +9,7 @@ from airpose.errors import InvalidRequestError, TooLargeError, describe_invalid
 MAX_BOXES = 256
 DEFAULT_MIN_SCORE = 0.5
 MAX_DETECTOR_SCALE = 8
-NEEDS_LENS = "the camera's orientation needs hfov_deg too"
+NEEDS_LENS = "the camera's orientation or distortion needs hfov_deg too"
 
 
 def _ordered(box: tuple[float, ...]) -> tuple[float, ...]:
@@ -19,6 +19,12 @@ def _ordered(box: tuple[float, ...]) -> tuple[float, ...]:
 
 
 Box = Annotated[tuple[FiniteFloat, FiniteFloat, FiniteFloat, FiniteFloat], AfterValidator(_ordered)]
+
+
+class Place(NamedTuple):
+    latitude_deg: float
+    longitude_deg: float
+    altitude_m: float  # above sea level
 
 
 class ImageOptions(BaseModel):
@@ -39,6 +45,9 @@ class ImageOptions(BaseModel):
         lt=180,
         description="The lens's horizontal field of view. By default a photo's EXIF gives it.",
     )
+    distortion: float | None = Field(
+        default=None, ge=-10, le=10, description="The lens's radial distortion, as OpenCV's `k1`. It needs the lens."
+    )
     camera_heading_deg: float | None = Field(
         default=None,
         ge=-360,
@@ -54,16 +63,33 @@ class ImageOptions(BaseModel):
         le=360,
         description="The camera's roll. Positive lowers the image's right side. It needs the heading.",
     )
+    camera_latitude_deg: float | None = Field(
+        default=None, ge=-90, le=90, description="The camera's place, in WGS 84. It adds a track's `position`."
+    )
+    camera_longitude_deg: float | None = Field(default=None, ge=-180, le=180, description="East is positive.")
+    camera_altitude_m: float | None = Field(
+        default=None, ge=-500, le=30_000, description="The camera's height above sea level, not above the ground."
+    )
 
     @model_validator(mode="after")
     def _camera_is_complete(self) -> Self:
         if self.camera_heading_deg is None and (self.camera_pitch_deg, self.camera_roll_deg) != (None, None):
             raise ValueError("the camera's pitch and roll need camera_heading_deg too")
+        if 0 < [self.camera_latitude_deg, self.camera_longitude_deg, self.camera_altitude_m].count(None) < 3:
+            raise ValueError(
+                "the camera's place needs all of camera_latitude_deg, camera_longitude_deg and camera_altitude_m"
+            )
         return self
 
     @property
     def lacks_lens(self) -> bool:
-        return self.camera_heading_deg is not None and self.hfov_deg is None
+        return self.hfov_deg is None and (self.camera_heading_deg is not None or bool(self.distortion))
+
+    @property
+    def place(self) -> Place | None:
+        if self.camera_latitude_deg is None or self.camera_longitude_deg is None or self.camera_altitude_m is None:
+            return None
+        return Place(self.camera_latitude_deg, self.camera_longitude_deg, self.camera_altitude_m)
 
 
 class VideoOptions(ImageOptions):

@@ -8,7 +8,7 @@ from hypothesis import given
 from airpose import Options
 from airpose.geometry import rotations
 from airpose.imaging.images import load_image
-from airpose.pipeline.report import rotation_fields
+from airpose.pipeline.attitudes import Reading, attitude_fields
 from airpose.results import Box
 from airpose.tracking import Tracker
 from airpose.tracking.association import Expected, associate
@@ -84,8 +84,9 @@ def scripted(estimator):
     real = estimator.predict(SAMPLE)
 
     def aircraft(x, width, yaw_deg):
-        [turned] = rotation_fields(rotations.from_euler(np.radians([[yaw_deg, 0, 0]])))
-        attitude = real.aircraft[0].attitude.model_validate(turned | {"uncertainty_deg": 8, "alternative": None})
+        turned = rotations.from_euler(np.radians([[[yaw_deg, 0, 0]] * 2]))
+        [fields] = attitude_fields(turned, [Reading(8, (5, 5, 5), 0)], [(None, None)])
+        attitude = real.aircraft[0].attitude.model_validate(fields["attitude"])
         box = Box(x1=max(x - width / 2, 0), y1=300 - width / 6, x2=min(x + width / 2, 1280), y2=300 + width / 6)
         return real.aircraft[0].model_copy(
             update={"box": box, "attitude": attitude, "score": 0.8, "detector_score": 0.55}

@@ -36,8 +36,8 @@ def preset_file(tmp_path_factory):
     """The shipped networks in small batches, with nothing to download."""
     text = (PRESETS / "airpose-s.toml").read_text().replace("trunk.name", "trunk.pretrained = false\ntrunk.name")
     path = tmp_path_factory.mktemp("preset") / "small.toml"
-    text = text.replace("trunk_rate = 2.8e-4", "trunk_rate = 6e-4").replace("head_rate = 5.5e-4", "head_rate = 1e-3")
-    path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 12", "batch = 3"))
+    text = text.replace("trunk_rate = 1.5e-4", "trunk_rate = 6e-4").replace("head_rate = 3e-4", "head_rate = 1e-3")
+    path.write_text(text.replace("batch = 16", "batch = 3").replace("batch = 32", "batch = 6"))
     return path
 
 

@@ -37,6 +37,7 @@ class Fit(NamedTuple):
     attitude: np.ndarray  # (N, 4) quaternions, relative to the line of sight
     points: np.ndarray  # (N, 14, 2) pixels: the fitted airframe's landmarks
     disputed: np.ndarray  # (N, 14) bool: the given points that lie far from those
+    extent_px: np.ndarray  # (N,): the greater of its length and span, were it seen square on
 
 
 def fit_airframe(
@@ -53,12 +54,13 @@ def fit_airframe(
     `points` (N, 14, 2) and `box` (N, 4) are in pixels. `trust` (N, 14) runs from 0, which ignores a point, to 1.
     """
     if not len(points):
-        return Fit(attitude, points, trust > 0)
+        return Fit(attitude, points, trust > 0, np.zeros(0))
     centre, side = boxes.centre(box)[:, None], np.maximum(boxes.long_side(box), 1.0)[:, None, None]
     target, precision = (points - centre) / side, (trust / _POINT_SIGMA) ** 2
     # Turning the model first lets the steps work on a small rotation vector about the sight frame's axes.
     body_to_sight = rotations.to_matrix(attitude).mT
-    projected, jacobian = _placed(model.mean @ body_to_sight, model.components @ body_to_sight[:, None], target, trust)
+    mean = model.mean @ body_to_sight
+    projected, jacobian = _placed(mean, model.components @ body_to_sight[:, None], target, trust)
     prior = _prior(attitude_is_evidence, jacobian.shape[1])
     misfit = residual = target - projected
     for sigmas in _OUTLIER_SIGMAS:
@@ -67,8 +69,11 @@ def fit_airframe(
         values = np.linalg.solve(weighted @ jacobian.mT + prior, weighted @ misfit.reshape(len(points), -1, 1))
         residual = misfit - (values.mT @ jacobian).reshape(points.shape)
     turn = np.concatenate([np.full((len(points), 1), 2.0), values[:, _TURN, 0]], axis=1)
+    # By the box, which holds steady when the points of a far aircraft do not.
+    outline = mean[..., 1:].max(1) - mean[..., 1:].min(1)
+    extent = np.vecdot(boxes.extent(box), outline) / np.vecdot(outline, outline)
     disputed = np.vecdot(residual, residual) > _MAX_MISFIT**2
-    return Fit(rotations.canonical(rotations.compose(turn, attitude)), points - residual * side, disputed)
+    return Fit(rotations.canonical(rotations.compose(turn, attitude)), points - residual * side, disputed, extent)
 
 
 @cache
@@ -82,7 +87,7 @@ def _prior(attitude_is_evidence: bool, parameters: int) -> np.ndarray:
 def _placed(
     mean: np.ndarray, components: np.ndarray, target: np.ndarray, trust: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean shape's landmarks (N, 14, 2), with the target's centre and spread, and their derivatives (N, P, 28)."""
+    """The mean shape's landmarks (N, 14, 2) with the target's centre and spread, and their derivatives (N, P, 28)."""
     depth = 1 + _NEARNESS * mean[..., :1]
     shares = trust[:, None] ** 2 + 1e-9
     shares /= shares.sum(-1, keepdims=True)

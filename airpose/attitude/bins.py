@@ -9,7 +9,7 @@ from airpose.geometry import rotations
 BINS_PER_AXIS = 32
 REPORTED_BINS = 384  # enough for two peaks
 # The cost grows as the fourth power of the angle, so bins further than this from the peak would drag the answer.
-_WITHIN_PEAK = np.cos(np.radians(32) / 2)
+WITHIN_PEAK = np.cos(np.radians(32) / 2)
 _BEYOND_SKIRT = np.cos(np.radians(40) / 2)
 MIN_RIVAL_WEIGHT = 0.1
 
@@ -46,7 +46,7 @@ def least_squares_quaternion(quaternions: np.ndarray, weights: np.ndarray) -> np
     weighted = quaternions.mT * (weights / weights.sum(-1, keepdims=True))[:, None]
     spreads, axes = np.linalg.eigh(weighted @ quaternions)
     means = (axes.mT @ (weighted @ np.sign(quaternions @ axes[..., 3:])))[..., 0]
-    gaps, pull = spreads - spreads[:, 3:] + 1e-12, means[:, 3:]
+    gaps, pull = spreads - spreads[:, 3:] + 1e-9, means[:, 3:]
     guess = means / (gaps + pull)
     for _ in range(2):
         guess = means / (gaps + pull * (1 + np.vecdot(guess[:, :3], guess[:, :3], keepdims=True) / 2))
@@ -59,12 +59,12 @@ def decode_bins(quaternions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
     Where no second peak has a tenth of the weight, it repeats the first, with weight 0.
     """
     to_first = closeness(quaternions, heaviest(quaternions, weights))
-    first = weights * (to_first > _WITHIN_PEAK)
+    first = weights * (to_first > WITHIN_PEAK)
     rest = weights * (to_first < _BEYOND_SKIRT)  # the skirt of a broad peak is no rival to it
     peaks, probabilities = least_squares_quaternion(quaternions, first)[:, None].repeat(2, 1), np.zeros((len(first), 2))
     probabilities[:, 0] = first.sum(-1)
     if (rest.sum(-1) >= MIN_RIVAL_WEIGHT).any():
-        second = rest * (closeness(quaternions, heaviest(quaternions, rest)) > _WITHIN_PEAK)
+        second = rest * (closeness(quaternions, heaviest(quaternions, rest)) > WITHIN_PEAK)
         rivalled = second.sum(-1) >= MIN_RIVAL_WEIGHT
         peaks[rivalled, 1] = least_squares_quaternion(quaternions[rivalled], second[rivalled])
         probabilities[:, 1] = second.sum(-1) * rivalled
@@ -75,4 +75,4 @@ def decode_bins(quaternions: np.ndarray, weights: np.ndarray) -> tuple[np.ndarra
 
 def weight_near(quaternions: np.ndarray, weights: np.ndarray, attitude: np.ndarray) -> np.ndarray:
     """(N,): of the bins (N, K, 4) that belong to a peak at `attitude` (N, 4)."""
-    return np.vecdot(weights, closeness(quaternions, attitude) > _WITHIN_PEAK)
+    return np.vecdot(weights, closeness(quaternions, attitude) > WITHIN_PEAK)

@@ -2,7 +2,8 @@
 
 import pkgutil
 import sys
-from typing import Any
+from importlib import metadata
+from typing import Annotated, Any
 
 import typer
 
@@ -13,6 +14,7 @@ _COMMANDS = (
     "serve",
     "predict",
     "track",
+    "calibrate",
     "render",
     "add-mesh",
     "train",
@@ -27,10 +29,21 @@ _EXTRAS |= {"matplotlib": "train", "onnx": "train", "transformers": "train", "te
 _PARSES_ITS_OWN: dict[str, Any] = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"airpose {metadata.version('airpose')}")
+        raise typer.Exit
+
+
+def _before_the_command(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None: ...
+
+
 def _app(arguments: list[str]) -> typer.Typer:
     """With only the command that is called, so that the others are not imported."""
     app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    app.callback(help="Aircraft boxes, keypoints, size class and attitude from images.")(lambda: None)
+    app.callback(help="Aircraft boxes, keypoints, size class and attitude from images.")(_before_the_command)
     for command in [name for name in arguments[:1] if name in _COMMANDS] or _COMMANDS:
         name = command.replace("-", "_")
         app.command(context_settings=_PARSES_ITS_OWN if name == "serve" else None)(

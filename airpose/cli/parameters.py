@@ -1,14 +1,17 @@
 """Options that several commands share."""
 
+from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Option
+from typer import BadParameter, Context, Option
 
 from airpose.backends import BackendName
 from airpose.options import MAX_DETECTOR_SCALE, Options
 
-Model = Annotated[Path | None, Option(envvar="AIRPOSE_MODEL", help="A bundle's folder. Default: the shipped model.")]
+Model = Annotated[
+    Path | None, Option(envvar="AIRPOSE_MODEL", help="`airpose-s`, `airpose-commercial`, or a bundle's folder.")
+]
 Backend = Annotated[BackendName, Option(envvar="AIRPOSE_BACKEND", help="`auto` takes the fastest that works.")]
 Threads = Annotated[int | None, Option(envvar="AIRPOSE_THREADS", min=1, help="CPU threads. Default: all cores.")]
 DetectorScale = Annotated[
@@ -21,9 +24,22 @@ DetectorScale = Annotated[
     ),
 ]
 MinScore = Annotated[float, Option(help="Leave out detections that score less.")]
-Hfov = Annotated[float | None, Option(help="The lens's horizontal field of view.")]
-CameraHeading = Annotated[
-    float | None, Option(help="Adds the world attitude. Needs a lens: --hfov-deg, or a photo's EXIF.")
+
+
+def _camera(name: str) -> Any:
+    return Option(help=Options.model_fields[name].description, rich_help_panel="The camera")
+
+
+Hfov = Annotated[float | None, _camera("hfov_deg")]
+Distortion = Annotated[float | None, _camera("distortion")]
+Heading = Annotated[float | None, _camera("camera_heading_deg")]
+Pitch = Annotated[float | None, _camera("camera_pitch_deg")]
+Roll = Annotated[float | None, _camera("camera_roll_deg")]
+Latitude = Annotated[float | None, _camera("camera_latitude_deg")]
+Longitude = Annotated[float | None, _camera("camera_longitude_deg")]
+Altitude = Annotated[float | None, _camera("camera_altitude_m")]
+TrafficFile = Annotated[
+    Path | None, Option(exists=True, dir_okay=False, help="A recorded feed: one aircraft.json document on each line.")
 ]
 Meshes = Annotated[Path | None, Option(exists=True, file_okay=False, help="A folder of GLB meshes with landmarks.")]
 SkipFamilies = Annotated[list[str] | None, Option(help="Leave out this family of the meshes.")]
@@ -37,8 +53,22 @@ Photos = Annotated[
 Device = Annotated[Literal["auto", "cpu", "cuda"], Option(help="`auto` takes CUDA where there is one.")]
 
 
-def options(
-    min_score: float, hfov: float | None, heading: float | None, pitch: float | None, roll: float | None
-) -> Options:
-    camera = {"camera_heading_deg": heading, "camera_pitch_deg": pitch, "camera_roll_deg": roll}
-    return Options(min_score=min_score, hfov_deg=hfov, **camera)
+def options(context: Context) -> Options:
+    """From those of a command's parameters that are options."""
+    return Options(
+        **{name: value for name, value in context.params.items() if name in Options.model_fields and name != "boxes"}
+    )
+
+
+def _with_zone(text: str) -> datetime:
+    try:
+        if (time := datetime.fromisoformat(text)).tzinfo:
+            return time
+    except ValueError:
+        pass
+    raise BadParameter("write it as ISO 8601 with its zone, such as 2027-01-05T14:30:00Z or 2027-01-05T15:30:00+01:00")
+
+
+StartTime = Annotated[
+    datetime | None, Option(parser=_with_zone, metavar="TIME", help="The time of the first frame, with its zone.")
+]

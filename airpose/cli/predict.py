@@ -14,8 +14,7 @@ from rich.text import Text
 from typer import Argument, BadParameter, Context, Exit, Option
 
 from airpose import AirPoseError, Estimator, Options, Result
-from airpose.cli import parameters
-from airpose.cli.parameters import Backend, CameraHeading, DetectorScale, Hfov, MinScore, Model, Threads
+from airpose.cli import parameters as shared
 from airpose.cli.progress import progress_bar
 from airpose.conversions import to_coco
 from airpose.errors import InvalidRequestError
@@ -40,18 +39,22 @@ def predict(
     boxes: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="JSON: file name to boxes. Those files skip detection.")
     ] = None,
-    min_score: MinScore = DEFAULT_MIN_SCORE,
-    hfov_deg: Hfov = None,
-    camera_heading_deg: CameraHeading = None,
-    camera_pitch_deg: float | None = None,
-    camera_roll_deg: float | None = None,
-    model: Model = None,
-    backend: Backend = "auto",
-    threads: Threads = None,
-    detector_scale: DetectorScale = None,
+    min_score: shared.MinScore = DEFAULT_MIN_SCORE,
+    hfov_deg: shared.Hfov = None,
+    distortion: shared.Distortion = None,
+    camera_heading_deg: shared.Heading = None,
+    camera_pitch_deg: shared.Pitch = None,
+    camera_roll_deg: shared.Roll = None,
+    camera_latitude_deg: shared.Latitude = None,
+    camera_longitude_deg: shared.Longitude = None,
+    camera_altitude_m: shared.Altitude = None,
+    model: shared.Model = None,
+    backend: shared.Backend = "auto",
+    threads: shared.Threads = None,
+    detector_scale: shared.DetectorScale = None,
 ) -> None:
     """Find the aircraft in images. A bad file costs only itself, and the exit status is then 1."""
-    shared = parameters.options(min_score, hfov_deg, camera_heading_deg, camera_pitch_deg, camera_roll_deg)
+    common = shared.options(context)
     if coco and (coco.suffix.lower() != ".json" or not coco.parent.is_dir()):
         raise BadParameter("name a .json file to write, in a folder that exists", param_hint="--coco")
     files = [file for path in paths for file in _expand(path)]
@@ -60,7 +63,7 @@ def predict(
 
     def options_for(file: str) -> Options | AirPoseError:
         try:
-            return Options(**shared.model_dump() | {"boxes": given[file]}) if file in given else shared
+            return Options(**common.model_dump() | {"boxes": given[file]}) if file in given else common
         except AirPoseError as error:
             return error
 

@@ -1,22 +1,30 @@
 """`airpose render`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import BadParameter, Option
+from typer import BadParameter, Context, Option
 
+from airpose.cli import parameters as shared
 from airpose.cli.parameters import Backgrounds, Meshes, SkipFamilies
 from airpose.cli.progress import progress_bar
 from airpose.imaging.images import image_files
+from airpose.options import Options
+
+if TYPE_CHECKING:
+    from airpose_models.rendering.frames import FrameRecipe
 
 
 def render(
+    context: Context,
     out: Annotated[Path, Option(file_okay=False, help="A new or empty folder.")] = Path("renders"),
     kind: Annotated[
-        Literal["frames", "crops", "sprites", "approach", "turn", "roll"],
-        Option(help="Scenes, aircraft cut out with a margin, sprites for `airpose train`, or the frames of a flight."),
+        Literal["frames", "crops", "sprites", "approach", "turn", "roll", "tower"],
+        Option(
+            help="Scenes, single aircraft, sprites for `airpose train`, a flight's frames, or a tower camera's video."
+        ),
     ] = "frames",
-    count: Annotated[int, Option(min=1, help="Images to write.")] = 24,
+    count: Annotated[int | None, Option(min=1, help="Images to write. Default: 24, or 20 s of a video.")] = None,
     meshes: Meshes = None,
     family: Annotated[list[str] | None, Option(help="Use only this family of the meshes.")] = None,
     skip_family: SkipFamilies = None,
@@ -34,6 +42,17 @@ def render(
     ] = "mixed",
     without: Annotated[list[str] | None, Option(help="Switch off a randomisation; docs/data.md lists them.")] = None,
     seed: Annotated[int, Option(min=0)] = 0,
+    fps: Annotated[float, Option(min=1, max=120, help="Of a tower's video.")] = 15,
+    traffic: shared.TrafficFile = None,
+    start_time: shared.StartTime = None,
+    hfov_deg: shared.Hfov = None,
+    distortion: shared.Distortion = None,
+    camera_heading_deg: shared.Heading = None,
+    camera_pitch_deg: shared.Pitch = None,
+    camera_roll_deg: shared.Roll = None,
+    camera_latitude_deg: shared.Latitude = None,
+    camera_longitude_deg: shared.Longitude = None,
+    camera_altitude_m: shared.Altitude = None,
 ) -> None:
     """Draw labelled aircraft: images, `labels.json`, and a contact sheet with the labels on it."""
     from airpose_models.rendering.backdrops import Backdrops
@@ -58,6 +77,12 @@ def render(
     )
     backdrops = Backdrops([file for path in backgrounds or [] for file in image_files(path)], sprites.switches)
     frames = FrameRecipe(sprites, backdrops, size, aircraft, span)
+    if kind == "tower":
+        _tower(context, out, frames, count or round(20 * fps), seed)
+        return
+    if traffic or start_time or shared.options(context) != Options():
+        raise BadParameter("traffic and a camera need --kind tower")
+    count = count or 24
     if kind == "frames":
         pictures = render_frames(frames, count, seed)
     elif kind == "crops":
@@ -71,3 +96,16 @@ def render(
             out, display.track(pictures, count, description=kind), count, single=kind != "frames" or aircraft == 1
         )
     print(f"{out}: {count} images")
+
+
+def _tower(context: Context, out: Path, recipe: "FrameRecipe", count: int, seed: int) -> None:
+    from airpose_models.rendering.tower import DEFAULT_CAMERA, DEFAULT_PLACE, Tower, write_tower
+
+    given, traffic = shared.options(context), context.params["traffic"]
+    if traffic and (given.place is None or given.camera_heading_deg is None):
+        raise BadParameter("recorded traffic needs the camera's place and heading", param_hint="--traffic")
+    options = Options(**DEFAULT_CAMERA | DEFAULT_PLACE | given.model_dump(exclude_none=True))
+    tower = Tower(recipe, options, context.params["fps"], traffic and Path(traffic), context.params["start_time"])
+    with progress_bar() as display:
+        write_tower(out, tower, count, seed, display.track)
+    print(f"{out}: {count} frames")

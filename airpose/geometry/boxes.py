@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_CIRCLE = np.exp(2j * np.pi * np.arange(32) / 32).view(float).reshape(-1, 2)
+
 
 def extent(boxes: np.ndarray) -> np.ndarray:
     """(..., 2): width and height."""
@@ -34,6 +36,11 @@ def iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def bounding(points: np.ndarray) -> np.ndarray:
     """The box around points (N, 2)."""
     return np.concatenate([points.min(0), points.max(0)])
+
+
+def ellipse(box: np.ndarray) -> np.ndarray:
+    """Points (32, 2) that fill a box (4,), and turn about as its aircraft would."""
+    return centre(box) + extent(box) / 2 * _CIRCLE
 
 
 def clipped(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:

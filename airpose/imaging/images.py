@@ -1,9 +1,11 @@
 """Image files: finding, loading and saving them."""
 
+import base64
 from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 
 from airpose.imaging.frames import Frame
 from airpose.imaging.sources import ImageSource
@@ -34,3 +36,10 @@ def save_image(path: Path, image: np.ndarray) -> None:
     order = cv2.COLOR_RGBA2BGRA if image.shape[2] == 4 else cv2.COLOR_RGB2BGR
     with replacing(path) as partial:
         cv2.imencode(path.suffix, cv2.cvtColor(image, order))[1].tofile(partial)
+
+
+def jpeg_url(image: np.ndarray) -> str:
+    """RGB pixels as a data URL."""
+    return (
+        "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(image, 75, colorsubsampling="420")).decode()
+    )

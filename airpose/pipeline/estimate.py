@@ -9,7 +9,7 @@ from airpose.backends.interface import Backend
 from airpose.bundle import Manifest
 from airpose.geometry import boxes
 from airpose.pipeline.job import Job, Origin, Proposal
-from airpose.pipeline.sightings import Look, Rows, Sightings, sight
+from airpose.pipeline.sightings import Rows, Sightings, look_at, sight
 
 _MAX_OVERLAP = 0.55
 _MIN_TO_TIGHTEN = 0.25  # the pose network cannot find the edges of what it takes for no aircraft
@@ -35,9 +35,7 @@ def estimate(
     flat = [proposal for own in proposals for proposal in own]
     box = np.array([own.box for own in flat], float).reshape(-1, 4)
     origin, detector_score = np.array([own.origin for own in flat]), np.array([own.score for own in flat])
-    looks = [
-        Look(jobs[index].frame, corners) for index, corners in zip(owners.tolist(), box.reshape(-1, 2, 2), strict=True)
-    ]
+    looks = [look_at(jobs[index], own) for index, own in zip(owners.tolist(), box, strict=True)]
     seen, given = sight(backend, looks, manifest.pose_inputs), origin == Origin.GIVEN
     is_aircraft = detector_score if seen.is_aircraft is None else seen.is_aircraft
     if seen.tight_box is not None:

@@ -28,6 +28,7 @@ class Guidance(NamedTuple):
     followed: Sequence[Proposal] = ()  # where it expects its aircraft
     # The detector's views of a frame are spread from 0 to 1, and only those in this range are searched.
     sweep: tuple[float, float] = (0.0, 1.0)
+    tracked: bool = False  # the tracker weighs the readings itself, with more to go by
 
 
 UNGUIDED = Guidance()

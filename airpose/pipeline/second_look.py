@@ -11,7 +11,7 @@ from airpose.backends.interface import Backend
 from airpose.geometry import boxes, crops, rotations
 from airpose.pipeline.estimate import Finds
 from airpose.pipeline.job import Job, Origin
-from airpose.pipeline.sightings import Bins, Look, Sightings, sight
+from airpose.pipeline.sightings import Bins, Look, Sightings, look_at, sight
 
 _SURE_WEIGHT = 0.75  # around the first peak
 _MIN_SIDE_PX = 64  # a smaller aircraft is in doubt for want of pixels, which no second look adds
@@ -42,7 +42,7 @@ def _mirrored_and_upright(job: Job, find: Finds, attitude: np.ndarray) -> Look:
     box, (right, down) = find.box, rotations.to_matrix(attitude)[1:, 2]
     body = boxes.centre(box) + 0.22 * (box[2:] - box[:2]).min() * _RING
     outline = np.vstack([find.seen.points[find.seen.present > 0.5].clip(box[:2], box[2:]), body])
-    return Look(job.frame, outline, mirror=True, turn=-math.atan2(right, down))
+    return look_at(job, box)._replace(outline=outline, mirror=True, turn=-math.atan2(right, down))
 
 
 def _merged(one: Sightings, other: Sightings, box: np.ndarray) -> Sightings:

@@ -11,10 +11,13 @@ from airpose.attitude.bins import bin_quaternions
 from airpose.backends.batching import joined, run_in_batches
 from airpose.backends.interface import EMPTY_ESTIMATE, Backend
 from airpose.geometry import boxes, crops, rotations
+from airpose.geometry.camera import Lens
 from airpose.imaging.frames import Frame
 from airpose.keypoints import MIRROR_ORDER
+from airpose.pipeline.job import Job
 
 _KEPT_DETAIL = 0.9  # the least scale at which a smaller crop may show its aircraft
+_UNSTRETCHED, _MIN_STRETCH = np.eye(2), 0.01
 _CROP_EDGE = 1 / 32  # of the width: a peak this near the crop's edge stands for a point beyond it
 
 
@@ -51,6 +54,7 @@ class Sightings(Rows):
     tight_box: np.ndarray | None  # (N, 4): the crop shows the edges far more finely than the detector saw them
     size: np.ndarray | None  # (N, 3) the probability of each class
     bins: Bins | None
+    unstretching: np.ndarray | None = None  # (N, 2, 2): see `Look`; None if no look needed it
 
 
 class Look(NamedTuple):
@@ -58,6 +62,16 @@ class Look(NamedTuple):
     outline: np.ndarray  # (P, 2) points of the image that the crop must hold; a box's two corners, if it is not turned
     mirror: bool = False
     turn: float = 0.0  # radians clockwise, after the mirror
+    unstretching: np.ndarray | None = None  # (2, 2): undoes a wide lens's stretch, before the mirror
+
+
+def look_at(job: Job, box: np.ndarray) -> Look:
+    """As a camera that was aimed at the box would see it."""
+    if lens := Lens.of(job.options, job.frame.size):
+        unstretching = lens.unstretching(boxes.centre(box))
+        if abs(unstretching - _UNSTRETCHED).max() > _MIN_STRETCH:
+            return Look(job.frame, boxes.ellipse(box), unstretching=unstretching)
+    return Look(job.frame, box.reshape(2, 2))
 
 
 def sight(backend: Backend, looks: Sequence[Look], input_sizes: Sequence[crops.Size]) -> Sightings:
@@ -88,7 +102,13 @@ class _Cut(NamedTuple):
 
 
 def _cut(look: Look, input_sizes: Sequence[crops.Size]) -> _Cut:
-    view = crops.mirror_and_turn(look.mirror, look.turn) if look.mirror or look.turn else None
+    view = (
+        crops.mirror_and_turn(look.mirror, look.turn)
+        if look.mirror or look.turn or look.unstretching is not None
+        else None
+    )
+    if view is not None and look.unstretching is not None:
+        view[:2, :2] = view[:2, :2] @ look.unstretching
     box = boxes.bounding(look.outline if view is None else crops.apply(view, look.outline)).tolist()
     size = next((size for size in input_sizes if min(crops.crop_scales(box, size)) >= _KEPT_DETAIL), input_sizes[-1])
     fitting = crops.crop_from_image(box, size)
@@ -116,5 +136,13 @@ def _in_image(outputs: dict[str, np.ndarray], looks: Sequence[Look], cuts: Seque
     sizes = np.array([cut.size for cut in cuts]).reshape(-1, 1, 2)
     beyond_crop = (np.minimum(places, sizes - places) < _CROP_EDGE * sizes[..., :1]).any(-1)
     trust = sureness * ((present > 0.5) & ~beyond_crop)
-    points = places @ linear + shift
-    return Sightings(points, trust, visible, present, beyond_crop, outputs.get("score"), box, outputs.get("size"), bins)
+    points, unstretching = places @ linear + shift, None
+    if any(look.unstretching is not None for look in looks):
+        unstretching = np.array([_UNSTRETCHED if look.unstretching is None else look.unstretching for look in looks])
+        for row, look in enumerate(looks):
+            if box is not None and look.unstretching is not None:
+                # The crop's box lies askew in the image, so its corners reach beyond the aircraft.
+                outline = boxes.ellipse(outputs["box"][row]) @ linear[row] + shift[row]
+                box[row] = boxes.bounding(np.vstack([outline, points[row, trust[row] > 0.3]]))
+    heads = outputs.get("score"), box, outputs.get("size"), bins
+    return Sightings(points, trust, visible, present, beyond_crop, *heads, unstretching)

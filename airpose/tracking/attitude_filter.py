@@ -1,5 +1,6 @@
-"""Kalman filters on the rotation group, one for each reading of an ambiguous silhouette. Continuity decides."""
+"""Kalman filters on the rotation group, one for each reading of an ambiguous silhouette. The tracker weighs them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,9 @@ _RATE_SIGMA = np.radians(25)  # a second, before anything is known
 _MANOEUVRE = np.radians(28) ** 2  # the growth of the rate's variance in a second
 _RATE_FADE_S = 1.0  # without readings, a turn is not assumed to go on for ever
 _MEMORY_S = 2.0  # over which the support for each hypothesis is averaged
-_SWITCH_RATIO = 1.3  # how much more support it takes to replace the reported hypothesis
+# How much more weight it takes to replace the reported hypothesis: at first, and once it has been replaced before.
+_SWITCH_RATIOS = (2.0, 10.0)
+_SETTLING_S = 0.9  # until then, any more is enough
 _MIN_ALTERNATIVE = 0.1
 
 
@@ -28,6 +31,7 @@ class AttitudeFilter:
 
     def __init__(self) -> None:
         self._attitudes, self._rates, self._support = np.zeros((0, 4)), np.zeros((0, 3)), np.zeros(0)
+        self._age_s, self._has_switched = 0.0, False
         self._covariances = np.zeros((0, 2, 2))  # of angle and rate, the same about every axis
 
     def angle_to_nearest(self, readings: np.ndarray) -> float:
@@ -37,8 +41,19 @@ class AttitudeFilter:
     def turn_camera(self, new_from_old: np.ndarray) -> None:
         self._attitudes = rotations.compose(new_from_old, self._attitudes)
 
-    def update(self, elapsed_s: float, readings: np.ndarray, weights: np.ndarray, sigma: float) -> Filtered:
-        """One frame's readings (R, 4), likeliest first, with their probabilities (R,) and their noise in radians."""
+    def update(
+        self,
+        elapsed_s: float,
+        readings: np.ndarray,
+        weights: np.ndarray,
+        sigma: float,
+        plausibility: Callable[[np.ndarray], np.ndarray],
+    ) -> Filtered:
+        """One frame's readings (R, 4), likeliest first, with their probabilities (R,) and their noise in radians.
+
+        The pictures' support is a mean and no product, since each frame repeats the last one's mistake.
+        """
+        self._age_s += elapsed_s
         self._predict(elapsed_s)
         taken = self._correct(elapsed_s, readings, weights, sigma**2)
         if new := [index for index in range(len(readings)) if index not in taken]:
@@ -46,8 +61,8 @@ class AttitudeFilter:
             self._rates = np.vstack([self._rates, np.zeros((len(new), 3))])
             self._support = np.concatenate([self._support, weights[new]])
             self._covariances = np.concatenate([self._covariances, [np.diag([sigma**2, _RATE_SIGMA**2])] * len(new)])
-        self._rank()
-        shares = self._support / self._support.sum()
+        beliefs = self._rank(self._support * (plausibility(self._attitudes) if len(self._support) > 1 else 1))
+        shares = beliefs / beliefs.sum()
         rivalled = len(shares) > 1 and shares[1] >= _MIN_ALTERNATIVE
         return Filtered(
             self._attitudes[0], self._rates[0], shares[0], (self._attitudes[1], shares[1]) if rivalled else None
@@ -76,13 +91,16 @@ class AttitudeFilter:
         self._support = self._support + np.where(matched, weights[nearest], 0)
         return nearest[matched].tolist()
 
-    def _rank(self) -> None:
-        """Best first, and without those that have run into a better one."""
-        favoured = self._support * np.r_[_SWITCH_RATIO, np.ones(len(self._support) - 1)]
+    def _rank(self, beliefs: np.ndarray) -> np.ndarray:
+        """Best first, and without those that have run into a better one. Gives their beliefs in the new order."""
+        favoured = beliefs.copy()
+        favoured[0] *= _SWITCH_RATIOS[self._has_switched] if self._age_s > _SETTLING_S else 1
         alike = np.abs(self._attitudes @ self._attitudes.T) > np.cos(_GATE / 4)
         kept: list[int] = []
         for index in np.argsort(-favoured, kind="stable").tolist():
             if len(kept) < _MAX_HYPOTHESES and not alike[index, kept].any():
                 kept.append(index)
+        self._has_switched |= self._age_s > _SETTLING_S and kept[0] > 0
         self._attitudes, self._rates = self._attitudes[kept], self._rates[kept]
         self._covariances, self._support = self._covariances[kept], self._support[kept]
+        return beliefs[kept]

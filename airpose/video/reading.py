@@ -17,6 +17,7 @@ from airpose.video.display import Display
 
 _OPEN_TIMEOUT_S, _PACKET_TIMEOUT_S = 10, 5
 _PICTURE_TIMEOUT_S = 30  # while packets come; a camera may send a key frame only now and then
+_LAST_FRAME_S = 0.04
 _log = logging.getLogger("airpose")
 
 
@@ -37,6 +38,16 @@ def read_frames(address: Address, live: bool | None = None) -> Generator[VideoFr
             yield from _live(video, stream, address, by_arrival)
         else:
             yield from _recorded(video, stream, address, by_arrival)
+
+
+def looped_frames(address: Address, on_round: Callable[[float], object]) -> Iterator[VideoFrame]:
+    """A file as if it were a camera: in real time, and without end. `on_round` is told when each round starts."""
+    while True:
+        on_round(start := time.time())
+        for frame in read_frames(address, live=False):
+            time.sleep(max(start + frame.time_s - time.time(), 0))
+            yield frame._replace(time_s=start + frame.time_s, live=True)
+        time.sleep(_LAST_FRAME_S)
 
 
 def frame_count(address: Address) -> int | None:

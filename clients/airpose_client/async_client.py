@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Iterable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 from airpose import AirPoseError, Result
 from airpose.imaging.sources import ImageSource
-from airpose.results import LiveResult
+from airpose.results import LiveResult, Notice
 from airpose_client import protocol
 
 
@@ -39,6 +39,22 @@ class AsyncClient:
             async for line in protocol.checked(response).aiter_lines():
                 if result := protocol.event_result(line):
                     yield result
+
+    async def notices(self, stream: str | None = None, after: int | None = None) -> AsyncIterator[Notice]:
+        reader = protocol.NoticeReader(stream, after, self._http.timeout)
+        while True:
+            with suppress(httpx.TransportError):
+                async with self._http.stream(**reader.call) as response:
+                    if not response.is_success:
+                        await response.aread()
+                        reader.check(response)
+                    async for line in response.aiter_lines():
+                        if notice := reader.read(line):
+                            yield notice
+            await asyncio.sleep(protocol.RECONNECT_S)
+
+    async def send_traffic(self, document: bytes | dict[str, Any]) -> None:
+        await self._send(protocol.traffic_call(document))
 
     @asynccontextmanager
     async def stream(self, name: str, fps: float | None = None, **options: Any) -> AsyncIterator[AsyncStream]:

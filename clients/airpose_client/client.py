@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from websockets.sync.client import ClientConnection, connect
 
 from airpose import AirPoseError, Result
 from airpose.imaging.sources import ImageSource
-from airpose.results import LiveResult
+from airpose.results import LiveResult, Notice
 from airpose_client import protocol
 
 
@@ -40,6 +40,21 @@ class Client:
             if response.is_error:
                 response.read()
             yield from filter(None, map(protocol.event_result, protocol.checked(response).iter_lines()))
+
+    def notices(self, stream: str | None = None, after: int | None = None) -> Iterator[Notice]:
+        """Without end: it reconnects by itself, and misses none. With `after=0`, it starts with all that are kept."""
+        reader = protocol.NoticeReader(stream, after, self._http.timeout)
+        while True:
+            with suppress(httpx.TransportError), self._http.stream(**reader.call) as response:
+                if not response.is_success:
+                    response.read()
+                    reader.check(response)
+                yield from filter(None, map(reader.read, response.iter_lines()))
+            time.sleep(protocol.RECONNECT_S)
+
+    def send_traffic(self, document: bytes | dict[str, Any]) -> None:
+        """One `aircraft.json` document."""
+        self._send(protocol.traffic_call(document))
 
     @contextmanager
     def stream(self, name: str, fps: float | None = None, **options: Any) -> Iterator[Stream]:

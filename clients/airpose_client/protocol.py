@@ -16,13 +16,14 @@ from websockets.exceptions import InvalidStatus
 from airpose import AirPoseError, Options, Result
 from airpose.errors import InvalidRequestError
 from airpose.imaging.sources import ImageSource, checked_array, read_encoded
-from airpose.results import LiveResult
+from airpose.results import LiveResult, Notice
 
 DEFAULT_URL = "http://localhost:8000"
 # A prediction changes nothing, so it is safe to send again. One that timed out is not, since it may still be at work.
 RETRIED_ERRORS = (httpx.NetworkError, httpx.RemoteProtocolError, httpx.ConnectTimeout)
 _RETRIED_STATUSES = (429, 502, 503, 504)
 _MAX_WAIT_S = 60
+RECONNECT_S = 1
 
 Call = dict[str, Any]  # the arguments of httpx's `request`
 
@@ -69,6 +70,35 @@ def events_call(stream: str | None, timeout: httpx.Timeout) -> Call:
     """The service sends a comment every 15 seconds, so a longer silence means a dead connection."""
     patient = httpx.Timeout(timeout.connect, read=max(timeout.read or 0, 45))
     return {"method": "GET", "url": "/v1/events", "params": {"stream": stream} if stream else {}, "timeout": patient}
+
+
+def traffic_call(document: bytes | dict[str, Any]) -> Call:
+    return {"method": "POST", "url": "/v1/traffic", "content" if isinstance(document, bytes) else "json": document}
+
+
+class NoticeReader:
+    """Keeps a listener's place among the notices, from one connection to the next."""
+
+    def __init__(self, stream: str | None, after: int | None, timeout: httpx.Timeout) -> None:
+        self._call, self._after = events_call(stream, timeout) | {"url": "/v1/notices"}, after
+        self._id: int | None = None  # of the event that is coming in
+
+    @property
+    def call(self) -> Call:
+        self._id = None
+        return self._call | {"headers": {} if self._after is None else {"Last-Event-ID": str(self._after)}}
+
+    def read(self, line: str) -> Notice | None:
+        if line.startswith("id:"):
+            self._id = int(line.removeprefix("id:"))
+        elif self._id is not None:  # only now has its event come
+            self._after = self._id
+        return Notice.model_validate_json(line.removeprefix("data:")) if line.startswith("data:") else None
+
+    def check(self, response: httpx.Response) -> None:
+        """A proxy's word that the service is away is no reason to stop."""
+        if response.status_code not in _RETRIED_STATUSES:
+            checked(response)
 
 
 def stream_url(base: httpx.URL, name: str, fps: float | None, options: dict[str, Any]) -> str:

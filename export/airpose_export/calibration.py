@@ -1,12 +1,11 @@
 """Fits the uncertainty model to the errors that a bundle makes on labelled images."""
 
-import math
 from collections.abc import Iterable
 
 import numpy as np
 
 from airpose import Estimator, Options
-from airpose.attitude.uncertainty import Calibration
+from airpose.attitude.uncertainty import Calibration, axis_signs
 from airpose.errors import TrainingInputError
 from airpose.geometry import rotations
 from airpose_models.data.labels import LabelledImage
@@ -14,6 +13,7 @@ from airpose_models.data.labels import LabelledImage
 QUANTILE = 0.9
 _MIN_AIRCRAFT = 100
 _REWEIGHTINGS = 200
+_SAME_READING_DEG = 40
 
 
 def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: float) -> Calibration:
@@ -24,11 +24,22 @@ def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: 
                 _, poses = estimator.run_steps([estimator.prepare(image.path, Options(boxes=[label.box]))])
                 pose = poses[0]
                 signs.append(pose.doubts)
-                errors.append(math.degrees(rotations.angle_between(pose.attitude, label.attitude)))
+                errors.append(rotations.to_vector(rotations.compose(rotations.inverse(pose.attitude), label.attitude)))
     if len(errors) < _MIN_AIRCRAFT:
         raise TrainingInputError(f"calibration needs {_MIN_AIRCRAFT} aircraft with an attitude, and got {len(errors)}")
-    coefficients = quantile_regression(np.array(signs), np.log(np.maximum(errors, 0.1)))
-    return Calibration.model_validate({"coefficients": coefficients.round(4).tolist(), "floor_deg": floor_deg})
+    doubts, by_axis = np.array(signs), np.degrees(np.abs(errors))
+    angles = np.linalg.norm(by_axis, axis=-1)
+    same = angles < _SAME_READING_DEG
+    fitted = {
+        "coefficients": (doubts[:, :5], angles),
+        "axis_coefficients": (axis_signs(doubts[same]).reshape(-1, 4), by_axis[same].ravel()),
+    }
+    fields = {
+        name: quantile_regression(features, np.log(np.maximum(degrees, 0.1))).round(4).tolist()
+        for name, (features, degrees) in fitted.items()
+        if len(degrees) >= _MIN_AIRCRAFT
+    }
+    return Calibration.model_validate(fields | {"floor_deg": floor_deg})
 
 
 def quantile_regression(features: np.ndarray, targets: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from airpose.workers import workers_for
 from airpose_service.inference.runner import LocalRunner, Runner, WorkersRunner
+from airpose_service.live import demo
 from airpose_service.live.camera_file import read_cameras
 from airpose_service.settings import Settings
 from airpose_service.telemetry.logs import json_log
@@ -22,6 +23,7 @@ def run_server(flags: Sequence[str]) -> None:
     """Returns after SIGINT or SIGTERM, once the accepted requests have their answers."""
     settings = Settings.from_flags(flags)
     cameras, metrics = read_cameras(settings.cameras) if settings.cameras else {}, Metrics()
+    cameras |= {demo.CAMERA: demo.demo_camera()} if settings.demo else {}
     _exit_on_sigterm()
     with json_log([settings.key] if settings.key else []), ExitStack() as stack:
         with _without_collecting():

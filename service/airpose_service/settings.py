@@ -68,6 +68,10 @@ class Settings(BaseSettings, ModelSettings):
         [], description="Another site whose pages may call the service. Repeat it, or separate sites with commas."
     )
     cameras: FilePath | None = Field(None, description="A TOML file of cameras to pull.")
+    traffic: SecretStr | None = Field(
+        None, description="The URL of a receiver's `aircraft.json`, to poll every second."
+    )
+    demo: bool = Field(False, description="Add a rendered camera named `demo`, with made-up traffic.")
     max_requests: int = Field(256, ge=1, description="The most predictions in progress. Further ones get a 503.")
     max_streams: int = Field(64, ge=1, description="The most open WebSockets. Further ones get a 503.")
     deadline: float = Field(
@@ -76,7 +80,7 @@ class Settings(BaseSettings, ModelSettings):
     workers: int | None = Field(
         None,
         ge=1,
-        description="The processes that decode and infer. By default there is one for every 4 cores; with a GPU, one for each core but 2.",
+        description="The processes that decode and infer. The default is one for 4 cores, or with a GPU all but 2.",
     )
     ray: bool = Field(False, description="Run the model as Ray Serve replicas, on the cluster at `RAY_ADDRESS`.")
     replicas: int | None = Field(
@@ -116,6 +120,8 @@ class Settings(BaseSettings, ModelSettings):
     def _check(self) -> Self:
         if not (self.key or self.allow_anonymous or _is_loopback(self.host)):
             raise ValueError(f"{self.host!r} is open to other machines: set AIRPOSE_API_KEY, or pass --allow-anonymous")
+        if self.traffic and not re.match(r"https?://[^/\s]", self.traffic.get_secret_value()):
+            raise ValueError("--traffic is a URL, such as http://receiver/data/aircraft.json")
         if self.replicas and not self.ray:
             raise ValueError("--replicas needs --ray")
         if self.workers and self.ray:

@@ -13,7 +13,6 @@ from airpose.keypoints import KEYPOINTS, MIRROR_ORDER
 from airpose_models.data.coarse_views import CoarseView
 
 _LOOSE_BOX_SHRINK = 0.7
-_CIRCLE = np.array([(math.cos(angle), math.sin(angle)) for angle in np.linspace(0, 2 * np.pi, 33)])
 
 
 class PointState(IntEnum):
@@ -59,8 +58,7 @@ class AircraftLabel:
 
     def rough_outline(self) -> np.ndarray:
         """(N, 2) points that fill the box and turn about as the aircraft would: an ellipse, and the keypoints."""
-        centre, reach = boxes.centre(self.box), (self.box[2:] - self.box[:2]) / 2
-        return np.vstack([centre + reach * _CIRCLE, self.points[self.placed].clip(self.box[:2], self.box[2:])])
+        return np.vstack([boxes.ellipse(self.box), self.points[self.placed].clip(self.box[:2], self.box[2:])])
 
     def moved(self, similarity: np.ndarray, outline: np.ndarray) -> "AircraftLabel":
         """The label after a mirror, turn, scale and shift of its image. The new box bounds the (N, 2) `outline`."""

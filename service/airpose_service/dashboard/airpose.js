@@ -43,14 +43,36 @@ export class AirPose {
     return this.#json("GET", "v1/streams");
   }
 
+  /** The state of each stream and of the feed; with a stream's name, also the traffic around its camera. */
+  status(stream) {
+    return this.#json("GET", "v1/status", { stream });
+  }
+
+  /** One aircraft.json document, as an object. */
+  sendTraffic(document) {
+    return this.#json("POST", "v1/traffic", {}, JSON.stringify(document));
+  }
+
   /** Tracked results as they come, until `signal` aborts. It reconnects, and calls `onInterrupted(error)` first. */
-  async *events({ signal, onInterrupted, ...query } = {}) {
+  events(options = {}) {
+    return this.#listen("v1/events", options);
+  }
+
+  /** Notices, likewise. It misses none when it reconnects. With `after: 0`, it starts with all that are kept. */
+  notices(options = {}) {
+    return this.#listen("v1/notices", options);
+  }
+
+  async *#listen(path, { signal, onInterrupted, ...query }) {
     for (let failures = 0; !signal?.aborted; failures++) {
       let cause = new AirPoseError({ code: "unreachable", detail: "the service closed the connection" });
       try {
-        const response = await this.#fetch("GET", "v1/events", query, undefined, signal);
+        const response = await this.#fetch("GET", path, query, undefined, signal);
         failures = 0;
-        yield* eventsOf(response);
+        for await (const { id, data } of eventsOf(response)) {
+          if (id) query.after = id;
+          if (data) yield JSON.parse(data);
+        }
       } catch (error) {
         if (error.status >= 400 && error.status < 500) throw error;
         cause = error;
@@ -143,9 +165,11 @@ async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   try {
     for (let rest = "", piece; !(piece = await reader.read()).done; ) {
-      const lines = (rest + piece.value).split("\n");
-      rest = lines.pop();
-      for (const line of lines) if (line.startsWith("data:")) yield JSON.parse(line.slice(5));
+      const events = (rest + piece.value).split("\n\n");
+      rest = events.pop();
+      for (const event of events) {
+        yield Object.fromEntries(event.split("\n").map(line => [line.split(":", 1)[0], line.slice(line.indexOf(" ") + 1)]));
+      }
     }
   } finally {
     reader.cancel().catch(() => {});

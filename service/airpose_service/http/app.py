@@ -1,7 +1,7 @@
 """Puts the service together."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from importlib.metadata import version
@@ -18,13 +18,17 @@ from airpose_service.http.recording import RecordRequests
 from airpose_service.http.routes.operations import DASHBOARD, operation_routes
 from airpose_service.http.routes.predictions import prediction_routes
 from airpose_service.http.routes.streams import stream_routes
+from airpose_service.http.routes.world import world_routes
 from airpose_service.http.schemas import PROBLEMS, Limits, ModelReply
 from airpose_service.inference.admission import Admission
 from airpose_service.inference.runner import Runner
+from airpose_service.live import demo
 from airpose_service.live.camera_file import Camera
 from airpose_service.live.cameras import pull_camera
 from airpose_service.live.events import Events
-from airpose_service.live.streams import Streams
+from airpose_service.live.notices import Notices
+from airpose_service.live.streams import Outlets, Streams
+from airpose_service.live.traffic import Feed
 from airpose_service.settings import Settings
 from airpose_service.telemetry.metrics import Metrics
 
@@ -35,19 +39,29 @@ def create_app(
     cameras: dict[str, Camera],
     metrics: Metrics,
     events: Events,
+    notices: Notices,
     admission: Admission,
 ) -> FastAPI:
     metrics.model.info(runner.info.model_dump())
     metrics.ready.set_function(lambda: runner.ready)
     access, predictor = Access(settings), Predictor(runner, admission, settings.deadline, metrics)
-    streams = Streams(predictor.stream_frame, admission, events, metrics, settings.max_streams + len(cameras))
+    feed = Feed(metrics)
+    outlets = Outlets(predictor.stream_frame, feed.traffic, events, notices, metrics)
+    streams = Streams(outlets, admission, settings.max_streams + len(cameras))
 
     @asynccontextmanager
     async def pulling_cameras(_: FastAPI) -> AsyncIterator[None]:
         async with AsyncExitStack() as stack:
+
+            def keep_running(work: Coroutine[None, None, None]) -> None:
+                stack.callback(asyncio.create_task(work).cancel)
+
+            if settings.traffic:
+                keep_running(feed.poll(settings.traffic.get_secret_value()))
             for name, camera in cameras.items():
-                stream = await stack.enter_async_context(streams.open(name))
-                stack.callback(asyncio.create_task(pull_camera(camera, stream, metrics)).cancel)
+                stream = await stack.enter_async_context(streams.open(name, camera))
+                is_demo = settings.demo and name == demo.CAMERA
+                keep_running(demo.play(camera, stream, feed) if is_demo else pull_camera(camera, stream))
             yield
 
     # Every address that the pages and the schema name is relative, since a proxy may serve them under a prefix.
@@ -67,6 +81,7 @@ def create_app(
     for routes, guard in (
         (prediction_routes(predictor, description, access), access.check_key),
         (stream_routes(streams, events), access.check_stream),
+        (world_routes(streams, feed, notices, admission), access.check_stream),
     ):
         app.include_router(routes, dependencies=[Depends(guard)], responses=PROBLEMS)
     app.include_router(operation_routes(runner, metrics))

@@ -1,8 +1,10 @@
 """The query and the replies of the HTTP calls, beyond the result itself."""
 
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
+from fastapi.responses import StreamingResponse
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from airpose import Options, Result
@@ -84,6 +86,18 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
     status: {"description": "Problem details", "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
     for status in ("4XX", "5XX")
 }
+
+
+class EventStream(StreamingResponse):
+    media_type = "text/event-stream"
+
+    def __init__(self, content: AsyncIterator[bytes], status_code: int = 200) -> None:
+        super().__init__(content, status_code, {"Cache-Control": "no-store", "X-Accel-Buffering": "no"})
+
+
+def events_of(model: type[BaseModel]) -> dict[int | str, dict[str, Any]]:
+    """For OpenAPI."""
+    return {200: {"model": model, "description": "The `data` of each event is one of these."}}
 
 
 def upload_schema(many: bool) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Reads the images of a request, as multipart fields or as the raw body, within the limits and without the disk."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
@@ -20,23 +21,34 @@ class _InMemoryParser(MultiPartParser):
 
 async def read_images(request: Request, hold: Callable[[int], None], most: int) -> list[bytes]:
     """From 1 to `most` encoded images. `hold` is told the size of each piece before it is kept."""
-    check_byte_count(int(request.headers.get("content-length", 0)))
-    try:
-        async with asyncio.timeout(_UPLOAD_SECONDS):
-            if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-                if most > 1:
-                    raise InvalidRequestError(f"send a multipart body, with a file in a field '{FIELD}' for each image")
-                return [b"".join([piece async for piece in _pieces(request, hold)])]
-            images = await _read_fields(request, hold)
-    except TimeoutError as error:
-        raise SlowUploadError(
-            f"the upload took over {_UPLOAD_SECONDS} seconds, or paused for {_SILENCE_SECONDS}"
-        ) from error
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        if most > 1:
+            raise InvalidRequestError(f"send a multipart body, with a file in a field '{FIELD}' for each image")
+        return [await read_body(request, hold)]
+    async with _in_time(request):
+        images = await _read_fields(request, hold)
     if len(images) > most == 1:
         raise InvalidRequestError(f"this call takes one image, not {len(images)}; send several to /v1/predict/batch")
     if len(images) > most:
         raise TooLargeError(f"a batch holds at most {most} images")
     return images
+
+
+async def read_body(request: Request, hold: Callable[[int], None]) -> bytes:
+    async with _in_time(request):
+        return b"".join([piece async for piece in _pieces(request, hold)])
+
+
+@asynccontextmanager
+async def _in_time(request: Request) -> AsyncIterator[None]:
+    check_byte_count(int(request.headers.get("content-length", 0)))
+    try:
+        async with asyncio.timeout(_UPLOAD_SECONDS):
+            yield
+    except TimeoutError as error:
+        raise SlowUploadError(
+            f"the upload took over {_UPLOAD_SECONDS} seconds, or paused for {_SILENCE_SECONDS}"
+        ) from error
 
 
 async def _pieces(request: Request, hold: Callable[[int], None]) -> AsyncGenerator[bytes]:

@@ -2,12 +2,22 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from airpose.errors import InvalidRequestError, describe_invalid
 from airpose.options import Options, VideoOptions
+from airpose.world.rules import Rule
 
 StreamName = Annotated[str, Field(pattern=r"^[\w.:@ -]{1,100}$")]
 
@@ -15,6 +25,7 @@ StreamName = Annotated[str, Field(pattern=r"^[\w.:@ -]{1,100}$")]
 class Camera(VideoOptions):
     url: SecretStr
     certificate: Path | None = None  # a PEM file to trust, named from the cameras file's folder
+    alerts: tuple[Rule, ...] = ()
 
     @property
     def options(self) -> Options:
@@ -22,10 +33,18 @@ class Camera(VideoOptions):
 
     @field_validator("url")
     @classmethod
-    def _is_url(cls, url: SecretStr) -> SecretStr:
-        if "://" not in url.get_secret_value():
-            raise ValueError("a camera's url is a stream's, such as rtsp://camera/live")
-        return url
+    def _is_url_or_file(cls, url: SecretStr, info: ValidationInfo) -> SecretStr:
+        if "://" in url.get_secret_value():
+            return url
+        if not (path := Path(info.context or "", url.get_secret_value())).is_file():
+            raise ValueError("a camera's url is a stream's, such as rtsp://camera/live, or the name of a video file")
+        return SecretStr(str(path))
+
+    @model_validator(mode="after")
+    def _can_fire_its_alerts(self) -> Self:
+        for rule in self.alerts:
+            rule.check_camera(self)
+        return self
 
     @field_validator("certificate")
     @classmethod

@@ -11,7 +11,7 @@ from airpose_service.telemetry.metrics import Metrics
 
 MAX_LISTENERS = 256
 _BACKLOG, _PICTURE_BACKLOG = 256, 4
-_KEEP_ALIVE_S = 15  # proxies close what is silent for long
+KEEP_ALIVE_S = 15  # proxies close what is silent for long
 
 
 @dataclass(eq=False)
@@ -52,7 +52,7 @@ class Events:
             yield b": listening\n\n"
             while not self._closed:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(listener.woken.wait(), _KEEP_ALIVE_S)
+                    await asyncio.wait_for(listener.woken.wait(), KEEP_ALIVE_S)
                 listener.woken.clear()
                 yield b"".join([listener.backlog.popleft() for _ in range(len(listener.backlog))]) or b":\n\n"
         finally:

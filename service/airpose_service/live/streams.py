@@ -1,26 +1,29 @@
 """The open streams. Each has a tracker, one frame in progress, and at most one that waits."""
 
 import asyncio
-import base64
 import json
+import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-import cv2
 import numpy as np
 
 from airpose import AirPoseError, Options
 from airpose.errors import OverloadedError, StreamInUseError
 from airpose.geometry import crops
 from airpose.imaging.frames import Frame
+from airpose.imaging.images import jpeg_url
 from airpose.pipeline.job import Guidance
-from airpose.results import LiveResult, Result
-from airpose.tracking import Tracker
+from airpose.results import LiveResult, Notice, Result
+from airpose.world.observer import Observer
+from airpose.world.traffic import Traffic
 from airpose_service.inference.admission import Admission, Holding
+from airpose_service.live.camera_file import Camera
 from airpose_service.live.events import Events
+from airpose_service.live.notices import Notices
 from airpose_service.telemetry.metrics import Metrics
 
 _PICTURE_SIDE, _PICTURE_EVERY_S = 960, 0.08
@@ -46,21 +49,56 @@ def refusal(frame: int | None, error: AirPoseError) -> str:
     return json.dumps({"error": error.problem(), "frame": frame})
 
 
+class Outlets(NamedTuple):
+    """What all streams share."""
+
+    predict: Predict
+    traffic: Traffic
+    events: Events
+    notices: Notices
+    metrics: Metrics
+
+
 class Stream:
-    def __init__(self, name: str, holding: Holding, predict: Predict, events: Events, metrics: Metrics) -> None:
-        self.name, self._holding, self._predict, self._events, self._metrics = name, holding, predict, events, metrics
-        self.closed = asyncio.Event()
-        self._waiting: asyncio.Queue[Arrival] = asyncio.Queue(1)
-        self._tracker, self._pictured_at = Tracker(), 0.0
+    def __init__(self, name: str, holding: Holding, outlets: Outlets, camera: Camera | None) -> None:
+        self.name, self._holding, self.is_camera = name, holding, camera is not None
+        self._predict, traffic, self._events, self._notices, self._metrics = outlets
+        self.closed, self.options = asyncio.Event(), Options()
+        self.is_up, self.since, self.lost_for = not camera, datetime.now(UTC), ""  # `lost_for` is a lost camera's cause
+        self._waiting: asyncio.Queue[Arrival | None] = asyncio.Queue(1)  # None marks a lost camera
+        self._observer, self._observing = Observer(name, traffic, camera.alerts if camera else ()), threading.Lock()
+        self._loop, self._pictured_at = asyncio.get_running_loop(), 0.0
         self._start: float | None = None
+        if camera:
+            self._metrics.camera_up.labels(name).set_function(lambda: self.is_up)
+            for rule in camera.alerts:
+                self._metrics.alerts.labels(name, rule.name)
 
     def offer(self, arrival: Arrival) -> None:
         """For a live stream: it takes the place of the frame that waits."""
-        if self._waiting.full():
-            self._holding.release(self._waiting.get_nowait().byte_count)
-            self._metrics.dropped_frames.labels("superseded").inc()
+        if not self.is_up:
+            self._change(True, "camera_restored" if self.lost_for else None, "is back", "")
+        self._drop_waiting()
         self._holding.add(arrival.byte_count)
         self._waiting.put_nowait(arrival)
+
+    def lose(self, cause: str) -> None:
+        """Its camera has gone, and with it its tracks."""
+        if not self.lost_for:
+            self._change(False, "camera_lost", f"is lost: {cause}", cause)
+            self._drop_waiting()
+            self._waiting.put_nowait(None)
+
+    def _change(self, is_up: bool, kind: Any, happening: str, cause: str) -> None:
+        self.is_up, self.since, self.lost_for = is_up, datetime.now(UTC), cause
+        if kind:
+            message = f"Camera {self.name} {happening}"
+            self._notices.publish(Notice(kind=kind, stream=self.name, at=self.since, message=message))
+
+    def _drop_waiting(self) -> None:
+        if self._waiting.full() and (dropped := self._waiting.get_nowait()):
+            self._holding.release(dropped.byte_count)
+            self._metrics.dropped_frames.labels("superseded").inc()
 
     async def put(self, arrival: Arrival) -> None:
         """For a file: wait for room."""
@@ -70,7 +108,9 @@ class Stream:
     async def replies(self) -> AsyncIterator[str]:
         """Endless: JSON for each frame that is not dropped. A bad frame costs only itself."""
         while True:
-            arrival = await self._waiting.get()
+            if (arrival := await self._waiting.get()) is None:
+                self.end_tracks()
+                continue
             try:
                 reply = await self._track(arrival)
             except AirPoseError as error:
@@ -85,10 +125,9 @@ class Stream:
         if self._start is None or arrival.captured_at < self._start:
             self._start = arrival.captured_at
         time_s = arrival.captured_at - self._start
-        found = await self._predict(image, arrival.options, self._tracker.guidance(time_s))
-        tracked = self._tracker.update(found, arrival.options, arrival.number, time_s)
-        captured_at = datetime.fromtimestamp(arrival.captured_at, UTC)
-        reply = LiveResult(**vars(tracked), stream=self.name, captured_at=captured_at).model_dump_json()
+        self.options = arrival.options
+        found = await self._predict(image, arrival.options, self._observer.guidance(time_s))
+        reply = await asyncio.to_thread(self._observe, found, image, arrival, time_s)
         picture = None
         if self._events.wants_pictures(self.name) and time.monotonic() - self._pictured_at > _PICTURE_EVERY_S:
             self._pictured_at, picture = time.monotonic(), await asyncio.to_thread(_picture_url, image)
@@ -96,26 +135,44 @@ class Stream:
         self._metrics.result_age.observe(time.time() - arrival.arrived_at)
         return reply
 
+    def _observe(self, found: Result, image: bytes | np.ndarray, arrival: Arrival, time_s: float) -> str:
+        """In a thread, since it may decode the frame again."""
+        with self._observing:
+            if self.closed.is_set():
+                return ""
+            at = arrival.captured_at
+            tracked, notices = self._observer.update(found, image, arrival.options, arrival.number, time_s, at)
+            self._publish(notices)
+        return LiveResult(
+            **vars(tracked), stream=self.name, captured_at=datetime.fromtimestamp(at, UTC)
+        ).model_dump_json()
+
+    def end_tracks(self) -> None:
+        with self._observing:
+            self._publish(self._observer.finish())
+
+    def _publish(self, notices: list[Notice]) -> None:
+        for notice in notices:
+            self._loop.call_soon_threadsafe(self._notices.publish, notice)
+
 
 def _picture_url(image: bytes | np.ndarray) -> str:
     frame = Frame(image, _PICTURE_SIDE)
     scale = min(1, _PICTURE_SIDE / max(frame.size))
     width, height = (max(1, round(side * scale)) for side in frame.size)
-    pixels = cv2.cvtColor(frame.warp(crops.scaling(scale), (width, height)), cv2.COLOR_RGB2BGR)
-    encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.data).decode()
+    return jpeg_url(frame.warp(crops.scaling(scale), (width, height)))
 
 
 class Streams:
     """For use from the event loop alone."""
 
-    def __init__(self, predict: Predict, admission: Admission, events: Events, metrics: Metrics, most: int) -> None:
-        self._parts, self._admission, self._most = (predict, events, metrics), admission, most
+    def __init__(self, outlets: Outlets, admission: Admission, most: int) -> None:
+        self._outlets, self._admission, self._most = outlets, admission, most
         self.by_name: dict[str, Stream] = {}
-        metrics.streams.set_function(lambda: len(self.by_name))
+        outlets.metrics.streams.set_function(lambda: len(self.by_name))
 
     @asynccontextmanager
-    async def open(self, name: str) -> AsyncIterator[Stream]:
+    async def open(self, name: str, camera: Camera | None = None) -> AsyncIterator[Stream]:
         if name in self.by_name:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.by_name[name].closed.wait(), _CLOSING_S)
@@ -124,10 +181,11 @@ class Streams:
         if len(self.by_name) >= self._most:
             raise OverloadedError("the service has as many streams as it may hold; try again shortly")
         holding = self._admission.holding(for_stream=True)
-        self.by_name[name] = stream = Stream(name, holding, *self._parts)
+        self.by_name[name] = stream = Stream(name, holding, self._outlets, camera)
         try:
             yield stream
         finally:
             del self.by_name[name]
             holding.keep_at_most(0)
             stream.closed.set()
+            stream.end_tracks()

@@ -1,6 +1,10 @@
 """The Prometheus metrics. No label takes a value that a client chose."""
 
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+
+from airpose.results import Notice
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.5, 1, 2.5, 10, 30)
 
@@ -33,6 +37,12 @@ class Metrics:
         self.streams = Gauge("airpose_streams", "Open streams, cameras among them", registry=registry)
         self.result_age = seconds("airpose_result_age_seconds", "Time from a live frame's arrival to its result")
         self.camera_up = Gauge("airpose_camera_up", "1 while a camera sends frames", ["camera"], registry=registry)
+        self.notices = Counter("airpose_notices", "Notices", ["kind"], registry=registry)
+        for kind in get_args(Notice.model_fields["kind"].annotation):
+            self.notices.labels(kind)
+        self.alerts = Counter("airpose_alerts", "Alerts that have fired", ["camera", "rule"], registry=registry)
+        self.traffic_up = Gauge("airpose_traffic_up", "1 while new traffic documents come", registry=registry)
+        self.traffic_aircraft = Gauge("airpose_traffic_aircraft", "Aircraft in the latest of them", registry=registry)
         self.dropped_events = Counter(
             "airpose_dropped_events", "Results that a slow listener missed", registry=registry
         )

@@ -8,18 +8,16 @@ from itertools import count
 from typing import Annotated
 
 from fastapi import APIRouter, Query, WebSocket, WebSocketDisconnect
-from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from airpose import Options
 from airpose.errors import InvalidRequestError, OverloadedError, describe_invalid
 from airpose.options import ImageOptions
-from airpose_service.http.schemas import EventsQuery, StreamMessage, StreamQuery
+from airpose.results import LiveResult
+from airpose_service.http.schemas import EventsQuery, EventStream, StreamMessage, StreamQuery, events_of
 from airpose_service.live.camera_file import StreamName
 from airpose_service.live.events import Events
 from airpose_service.live.streams import Arrival, Stream, Streams, refusal
-
-_EVENT_STREAM = "text/event-stream"
 
 
 def stream_routes(streams: Streams, events: Events) -> APIRouter:
@@ -30,12 +28,11 @@ def stream_routes(streams: Streams, events: Events) -> APIRouter:
         """The names of the open streams, cameras among them."""
         return sorted(streams.by_name)
 
-    @router.get("/events", response_class=StreamingResponse, responses={200: {"content": {_EVENT_STREAM: {}}}})
-    async def listen(query: Annotated[EventsQuery, Query()]) -> StreamingResponse:
+    @router.get("/events", response_class=EventStream, responses=events_of(LiveResult))
+    async def listen(query: Annotated[EventsQuery, Query()]) -> EventStream:
         """Server-sent events: the tracked results of every stream, or of one."""
         events.check_room()
-        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-        return StreamingResponse(events.listen(query.stream, query.pictures), headers=headers, media_type=_EVENT_STREAM)
+        return EventStream(events.listen(query.stream, query.pictures))
 
     @router.websocket("/streams/{name}")
     async def stream_frames(socket: WebSocket, name: StreamName, query: Annotated[StreamQuery, Query()]) -> None:
