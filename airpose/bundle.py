@@ -21,7 +21,6 @@ from airpose.system.files import replacing
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
 SHIPPED_NAME = "airpose-s"
-_BY_NAME = {SHIPPED_NAME: SHIPPED, "airpose-commercial": SHIPPED.with_name("shipped-commercial")}
 FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "manifest.json",
     "detector.onnx",
@@ -43,15 +42,10 @@ class Manifest(BaseModel):
     size_classes: tuple[str, ...] = SIZE_CLASSES
     detector_input: tuple[int, int]  # width, height
     pose_input: tuple[int, int]
-    smaller_pose_inputs: tuple[tuple[int, int], ...] = ()  # for aircraft that need no more; the smallest first
     calibration: Calibration = Calibration()
     judges_boxes: bool = True  # the pose network scores and tightens a box, and so can follow one between searches
     large_frame_scale: int = 1  # the `detector_scale` at which a large frame is searched by default
     least_verdict: float = 0.0  # the pose network's probability counts as at least this, for a sure detector
-
-    @property
-    def pose_inputs(self) -> tuple[tuple[int, int], ...]:
-        return (*self.smaller_pose_inputs, self.pose_input)
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as partial:
@@ -66,8 +60,10 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
-        """By its folder, or by a shipped model's name. The default is `airpose-s`."""
-        folder = folder_named(Path(folder)) if folder else SHIPPED
+        """By its folder, or by the shipped model's name, which is the default."""
+        folder = (
+            SHIPPED if not folder or (os.fspath(folder) == SHIPPED_NAME and not Path(folder).exists()) else Path(folder)
+        )
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise ModelError(
                 f"{folder} is not a model bundle: it lacks {', '.join(missing)}. `airpose export` makes one"
@@ -100,10 +96,8 @@ class Bundle:
 
 
 def folder_named(name: Path) -> Path:
-    """A shipped model's name stands for its folder, unless there is one of that name. `shipped` is `airpose-s`."""
-    if name == Path("shipped"):
-        return SHIPPED
-    return name if name.exists() else _BY_NAME.get(str(name), name)
+    """In training and export, the word `shipped` stands for the bundle that comes with the package."""
+    return SHIPPED if name == Path("shipped") else name
 
 
 @contextmanager

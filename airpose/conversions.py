@@ -1,4 +1,4 @@
-"""Results in other tools' forms: `supervision` objects, and COCO keypoint JSON."""
+"""Results in other tools' forms: `supervision` objects, COCO keypoint JSON, and flat rows."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -7,9 +7,12 @@ import numpy as np
 
 from airpose.keypoints import KEYPOINTS, SKELETON
 from airpose.results import Aircraft, Result, TrackedResult
+from airpose.tables import to_rows
 
 if TYPE_CHECKING:
     import supervision
+
+__all__ = ["EDGES", "to_coco", "to_detections", "to_key_points", "to_rows"]
 
 _CLASS = "aircraft"
 # Both count keypoints from 1.

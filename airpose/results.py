@@ -74,7 +74,7 @@ class Attitude(Rotation):
     yaw_uncertainty_deg: _AngleUncertainty = None
     pitch_uncertainty_deg: _AngleUncertainty = None
     roll_uncertainty_deg: _AngleUncertainty = None
-    axis_uncertainty_deg: tuple[float, float, float] | None = Field(
+    axis_uncertainty_deg: list[float] | None = Field(
         default=None, description="The same about the aircraft's own x, y and z, if this reading is the right one."
     )
     alternative: Alternative | None = Field(description="A second reading of an ambiguous view.")

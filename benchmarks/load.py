@@ -16,33 +16,25 @@ from airpose.imaging.images import image_files
 from airpose.system.parallel import usable_cores
 from peer import PEER_SIZE, export_peer
 
-_CONNECTIONS, _PHOTOS, _STARTS = 32, 800, 3
+_CONNECTIONS, _PHOTOS, _STARTS = 32, 800, 2
 _PART = b'--next-part\r\nContent-Disposition: form-data; name="image"; filename="a.jpg"\r\n\r\n%b\r\n--next-part--\r\n'
 
 
 def main(photos: Path, seconds: float = 8) -> None:
     files, cores = image_files(photos), usable_cores()
     encoded = [file.read_bytes() for file in files[:: max(1, len(files) // _PHOTOS)][:_PHOTOS]]
-    estimator, forms = Estimator(backend="onnxruntime-cpu"), [_PART % photo for photo in encoded]
+    estimator, forms = Estimator(), [_PART % photo for photo in encoded]
     print("| Contestant | Photos a second | p50, ms | p99 | Start to ready, s | Peak MB |\n|---|---|---|---|---|---|")
     estimator.predict_batch(encoded[:32])
     rate = len(encoded) / timed(lambda: estimator.predict_batch(encoded))
     print(f"| `predict_batch`, in process | {rate:.0f} | | | | |")
-    ours = [sys.executable, "-m", "airpose", "serve", "--backend=onnxruntime-cpu"]
+    ours = [sys.executable, "-m", "airpose", "serve"]
     _race("AirPose", ours, "/health/ready", "/v1/predict", forms, seconds)
-    for size in (PEER_SIZE, estimator.bundle.manifest.detector_input):
-        graph = export_peer(Path(sys.prefix) / "peer", size)
-        for workers, batch in [(cores, 4), (cores, 1), (1, 4)][: None if size == PEER_SIZE else 1]:
-            command = [
-                sys.executable,
-                Path(__file__).with_name("peer_service.py"),
-                graph,
-                workers,
-                cores // workers,
-                batch,
-            ]
-            name = f"Peer at {size[0]}x{size[1]}, {workers} workers, batches of {batch}"
-            _race(name, list(map(str, command)), "/health", "/predict", forms, seconds)
+    graph, script = export_peer(Path(sys.prefix) / "peer", PEER_SIZE), Path(__file__).with_name("peer_service.py")
+    for workers, batch, runtime in [(cores, 4, "openvino"), (1, 4, "openvino"), (cores, 4, "onnxruntime")]:
+        command = [sys.executable, script, graph, workers, cores // workers, batch, runtime]
+        name = f"Peer on {runtime}, {workers} workers, batches of {batch}"
+        _race(name, list(map(str, command)), "/health", "/predict", forms, seconds)
 
 
 def _race(name: str, command: Sequence[str], ready_path: str, path: str, forms: list[bytes], seconds: float) -> None:

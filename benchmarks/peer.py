@@ -66,8 +66,9 @@ class Peer:
         self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         self._height, self._width = self._session.get_inputs()[0].shape[2:]
 
-    def predict(self, encoded: bytes) -> np.ndarray:
-        image = np.asarray(cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_COLOR_RGB))
+    def predict(self, image: bytes | np.ndarray) -> np.ndarray:
+        if isinstance(image, bytes):
+            image = np.asarray(cv2.imdecode(np.frombuffer(image, np.uint8), cv2.IMREAD_COLOR_RGB))
         canvas = letterboxed(image, (self._width, self._height))
         blob = np.multiply(canvas.transpose(2, 0, 1)[None], np.float32(1 / 255), order="C")
         return self._run(blob)
@@ -83,7 +84,7 @@ class OpenVinoPeer(Peer):
         sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]  # without it, OpenVINO reports nothing
         import openvino
 
-        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+        settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": threads > 1}
         compiled = openvino.Core().compile_model(graph, "CPU", settings)
         self._request, (_, _, self._height, self._width) = compiled.create_infer_request(), compiled.input(0).shape
 

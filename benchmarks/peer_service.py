@@ -8,16 +8,16 @@ import numpy as np
 import typer
 from fastapi import Request
 
-from peer import Peer
+from peer import OpenVinoPeer, Peer
 
 
 class PeerApi(litserve.LitAPI):
-    def __init__(self, graph: Path, threads: int, batch: int) -> None:
+    def __init__(self, graph: Path, threads: int, batch: int, runtime: str) -> None:
         super().__init__(max_batch_size=batch, batch_timeout=0.001 * (batch > 1))
-        self._graph, self._threads = graph, threads
+        self._graph, self._threads, self._kind = graph, threads, OpenVinoPeer if runtime == "openvino" else Peer
 
     def setup(self, device: str) -> None:
-        self._peer = Peer(self._graph, self._threads)
+        self._peer = self._kind(self._graph, self._threads)
 
     def decode_request(self, request: Request) -> bytes:
         return request["image"].file.read()
@@ -35,9 +35,9 @@ class PeerApi(litserve.LitAPI):
         return {"best": float(output.max())}
 
 
-def main(graph: Path, workers: int, threads: int, batch: int, port: int = 8000) -> None:
+def main(graph: Path, workers: int, threads: int, batch: int, runtime: str, port: int = 8000) -> None:
     server = litserve.LitServer(
-        PeerApi(graph, threads, batch), accelerator="cpu", workers_per_device=workers, timeout=False
+        PeerApi(graph, threads, batch, runtime), accelerator="cpu", workers_per_device=workers, timeout=False
     )
     server.run("127.0.0.1", port, num_api_servers=1, log_level="error", generate_client_file=False)
 

@@ -3,7 +3,6 @@
 Usage: python benchmarks/precision.py LABELS    (scores the `val` split; INT8 is calibrated on the rest)
 """
 
-import tempfile
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -29,7 +28,6 @@ from airpose_models.evaluation.scoring import measure, summarise
 from airpose_models.weights import Role
 
 _FIGURES = ("found", "iou", "apck", "attitude_mean_deg")
-_CALIBRATION_PHOTOS = 48
 
 
 class _Simulated(ABC):
@@ -59,10 +57,8 @@ class _Graphs(_Simulated):
             file: onnxruntime.InferenceSession(graph.SerializeToString(), options, ["CPUExecutionProvider"])
             for file, graph in graphs.items()
         }
-        self.inputs_seen: dict[str, list[dict[str, np.ndarray]]] = {file: [] for file in graphs}
 
     def run(self, file: str, inputs: dict[str, np.ndarray]) -> Outputs:
-        self.inputs_seen[file].append(inputs)
         names = [output.name for output in self._sessions[file].get_outputs()]
         return dict(zip(names, self._sessions[file].run(names, inputs), strict=True))
 
@@ -106,39 +102,11 @@ class HalvedModules(_Simulated):
         return {name: values.numpy() for name, values in outputs.items()}
 
 
-def _quantised(graph: Path, examples: list[dict[str, np.ndarray]]) -> onnx.ModelProto:
-    """Static, with a scale for each channel, for every convolution but the last."""
-    from onnxruntime import quantization
-
-    remaining, reader = iter(examples), type("Reader", (), {"get_next": lambda _: next(remaining, None)})
-    names = [node.name for node in onnx.load(graph).graph.node if node.op_type == "Conv"][:-1]
-    with tempfile.TemporaryDirectory() as folder:
-        types = {"activation_type": quantization.QuantType.QUInt8, "weight_type": quantization.QuantType.QInt8}
-        quantization.quantize_static(
-            graph,
-            Path(folder, "int8.onnx"),
-            reader(),
-            nodes_to_quantize=names,
-            per_channel=True,
-            reduce_range=True,
-            **types,
-        )
-        return onnx.load(Path(folder, "int8.onnx"))
-
-
-def _contestants(estimator: Estimator, calibration: list[Path]) -> Iterator[tuple[str, Any]]:
-    model = estimator.bundle
-    estimator.backend = plain = _Graphs(
-        {file: onnx.load(model.folder / file) for file in (bundle.DETECTOR, bundle.POSE)}
-    )
-    estimator.predict_batch(calibration)
-    examples = {file: list(seen) for file, seen in plain.inputs_seen.items()}
-    yield "FP32", plain
+def _contestants(model: bundle.Bundle) -> Iterator[tuple[str, Any]]:
     yield "FP16, TensorRT's graphs", RoundedGraphs(model)
-    yield "INT8", _Graphs({file: _quantised(model.folder / file, own) for file, own in examples.items()})
-    for name in list(BACKENDS)[:-1]:
+    for name in BACKENDS:
         try:
-            yield name, Estimator(model.folder, name).backend
+            yield name, Estimator(model.folder, name, threads=1).backend
         except ModelError as error:
             print(f"| {error} |")
 
@@ -147,7 +115,7 @@ def main(labels: Path, pytorch: bool = False, model: Path | None = None) -> None
     """--pytorch adds that backend's arithmetic, which is slow on a CPU."""
     images, estimator = read_labels(labels), Estimator(model, "onnxruntime-cpu", threads=1)
     scored = [image for image in images if image.split == "val" and image.has_points]
-    contestants = list(_contestants(estimator, [i.path for i in images if i.split != "val"][:_CALIBRATION_PHOTOS]))
+    contestants = list(_contestants(estimator.bundle))
     contestants += [("FP16, PyTorch's modules", HalvedModules(estimator.bundle))] if pytorch else []
     print(f"| Arithmetic | {' | '.join(_FIGURES)} | CPU ms a photo |\n{'|---' * 6}|")
     for name, backend in contestants:

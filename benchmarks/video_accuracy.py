@@ -25,22 +25,30 @@ class ClipFigures(NamedTuple):
     ids: int  # of those tracks
     change_p99_deg: float  # of a track's attitude from one frame to the next
     with_a_track: float  # percent of all frames
+    jumps: int  # of over 30 degrees, after a track's first second
+    toward: float  # percent of the held frames in which it flies toward the camera
 
 
 def clip_figures(estimator: Estimator, clip: Path) -> ClipFigures:
     """Beside the clip lies its JSON, with `boxes_xyxy` for each frame."""
     labelled = json.loads(clip.with_suffix(".json").read_bytes())["boxes_xyxy"]
     results = [result for _, result in track_video(estimator, clip)]
-    held, ids, changes, last = list[bool](), set[int](), list[float](), None
+    held, toward, changes, starts, jumps, last = list[bool](), list[bool](), list[float](), dict[int, float](), 0, None
     for result, own in zip(results, labelled, strict=False):
         hit = next((a for a in result.aircraft if any(_lies_in(a, np.array(box)) for box in own)), None)
         held += [hit is not None] if own else []
         if hit:
-            ids.add(hit.track_id)
-            changes += [_degrees(hit, last.attitude.quaternion.wxyz)] if last else []
-        last = hit
-    with_a_track = 100 * float(np.mean([bool(result.aircraft) for result in results]))
-    return ClipFigures(100 * float(np.mean(held)), len(ids), float(np.percentile(changes or [0], 99)), with_a_track)
+            age_s = result.time_s - starts.setdefault(hit.track_id, result.time_s)
+            toward.append(abs(hit.attitude.yaw_deg) > 90)
+            if last and last.track_id == hit.track_id:
+                changes.append(_degrees(hit, last.attitude.quaternion.wxyz))
+                jumps += changes[-1] > 30 and age_s > 1
+            last = hit
+    with_a_track = [bool(result.aircraft) for result in results]
+    held_share, tracked_share, toward_share = (100 * float(np.mean(own or [0])) for own in (held, with_a_track, toward))
+    return ClipFigures(
+        held_share, len(starts), float(np.percentile(changes or [0], 99)), tracked_share, jumps, toward_share
+    )
 
 
 def _lies_in(aircraft: Aircraft, box: np.ndarray) -> bool:

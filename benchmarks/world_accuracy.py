@@ -196,7 +196,7 @@ def _calibration(estimator: Estimator, data: Path, work: Path) -> str:
 
 
 def main(data: Path, work: Path, model: Path | None = None) -> None:
-    estimator, every = Estimator(model), defaultdict(list)
+    estimator, every = Estimator(model), defaultdict[str, list[float]](list)
     for scene in _scenes(data, work):
         figures = _figures(estimator, scene)
         print(scene.folder.name, *_summed(figures).values(), flush=True)

@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from airpose.options import ImageOptions
+from airpose.world.rules import Rule
 from airpose_models.network_settings import DetectorSettings, NetworkSettings, PoseSettings
 from airpose_models.preset import Preset
 from airpose_service.settings import Settings
@@ -26,6 +27,7 @@ def _own(section: type[BaseModel]) -> Fields:
 
 _FIELDS: dict[str, Fields] = {
     "options": ImageOptions.model_fields,
+    "rule": Rule.model_fields,
     "service": {f"--{name.replace('_', '-')}": field for name, field in Settings.model_fields.items()},
     "preset": {name: field for name, field in Preset.model_fields.items() if field.description},
     "network": NetworkSettings.model_fields,

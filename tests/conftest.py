@@ -84,9 +84,9 @@ def is_listening(port):
 
 
 @contextmanager
-def serving(*arguments, program=("-m", "airpose"), log=None, **variables):
+def serving(*arguments, program=("-m", "airpose"), log=None, port=None, **variables):
     """A real `airpose serve` process, and a client for it."""
-    port = free_port()
+    port = port or free_port()
     command = [sys.executable, *program, "serve", "--port", str(port), *map(str, arguments)]
     with ExitStack() as stack:
         stderr = log and stack.enter_context(log.open("w"))
@@ -141,6 +141,12 @@ def shared():
 @pytest.fixture(scope="session")
 def estimator():
     return Estimator()
+
+
+@pytest.fixture(scope="session")
+def exact():
+    """In FP32, whatever the host has."""
+    return Estimator(backend="onnxruntime-cpu")
 
 
 @pytest.fixture(scope="session")

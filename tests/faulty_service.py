@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 import uvicorn
 
-from airpose.backends.openvino import OpenVinoBackend
+from airpose.backends.onnx_runtime import CpuBackend
 from airpose.cli import main
 from airpose_service.http import protocols
 from airpose_service.inference import admission
@@ -48,11 +48,12 @@ def slow_start(*_):
 
 if __name__ == "__main__":
     if "SLOW_START" in os.environ:
-        OpenVinoBackend.__init__ = slow_start
+        CpuBackend.__init__ = slow_start
     # So that the tests of these limits need not wait for them.
     protocols.HEADER_SECONDS, admission._KEPT_FOR_STREAMS = 2, 0
     admission._Budget = partial(admission._Budget, 64 * 2**20)
     if "QUICK_PINGS" in os.environ:
         uvicorn.Config = partial(uvicorn.Config, ws_ping_interval=0.3, ws_ping_timeout=1)
-    OpenVinoBackend.detect = with_faults(OpenVinoBackend.detect)
+    CpuBackend.detect = with_faults(CpuBackend.detect)
+    os.environ["AIRPOSE_BACKEND"] = CpuBackend.name
     main()

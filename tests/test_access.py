@@ -37,7 +37,7 @@ def handshake(http, path, **options):
 def test_every_call_under_v1_needs_the_key_and_the_probes_do_not(guarded):
     paths = guarded.get("/openapi.json").json()["paths"]
     calls = [(method, path) for path in paths if path.startswith("/v1") for method in paths[path]]
-    assert len(calls) == 6
+    assert len(calls) == 11
     for method, path in calls:
         assert_problem(guarded.request(method, path), 401, "unauthorized", "Bearer")
         assert paths[path][method]["security"]

@@ -87,7 +87,7 @@ def test_a_cached_engine_is_rebuilt_if_half_written_or_for_another_gpu_or_versio
 
 
 @without_gpu
-def test_the_tensorrt_backend_keeps_each_frames_result_on_a_simulated_device(estimator, renders, monkeypatch):
+def test_the_tensorrt_backend_keeps_each_frames_result_on_a_simulated_device(exact, renders, monkeypatch):
     from airpose.backends.tensorrt import backend as tensorrt
     from simulated_gpu import Cuda, Engine
 
@@ -98,7 +98,7 @@ def test_the_tensorrt_backend_keeps_each_frames_result_on_a_simulated_device(est
     monkeypatch.setattr(engines.library(), "Runtime", lambda _: SimpleNamespace(deserialize_cuda_engine=lambda e: e))
     simulated, paths = Estimator(), [image.path for image in renders[:13]]
     assert (simulated.info.backend, simulated.info.precision) == ("tensorrt", "fp16")
-    found, expected = ([r.model_dump() for r in each.predict_batch(paths)] for each in (simulated, estimator))
+    found, expected = ([r.model_dump() for r in each.predict_batch(paths)] for each in (simulated, exact))
     assert numbers(found) == pytest.approx(numbers(expected), abs=0.02)
     del simulated
     gc.collect()
@@ -113,9 +113,9 @@ def test_a_backend_asked_for_by_name_never_falls_back(name):
 
 
 @without_gpu
-def test_where_a_gpu_does_not_work_each_real_library_says_so_and_the_default_moves_on(cache, monkeypatch, caplog):
+def test_where_a_gpu_does_not_work_each_library_says_so_and_the_default_moves_on(estimator, cache, monkeypatch, caplog):
     monkeypatch.setattr(backends, "find_gpu", lambda: True)
-    assert Estimator().info.backend == "onnxruntime-cpu"
+    assert Estimator().info.backend == estimator.info.backend
     assert [name for name in GPU_BACKENDS if f"{name} cannot run" in caplog.text] == GPU_BACKENDS
 
 

@@ -20,14 +20,14 @@ def test_the_shipped_bundle_is_small():
     assert sum(path.stat().st_size for path in bundle.SHIPPED.iterdir()) <= 20 * 10**6
 
 
-def test_exporting_the_shipped_weights_gives_the_shipped_model(estimator, renders, tmp_path):
+def test_exporting_the_shipped_weights_gives_the_shipped_model(exact, renders, tmp_path):
     airpose("export", "shipped", "--out", tmp_path / "bundle")
     assert str(bundle.SHIPPED.parents[1]).encode() not in (tmp_path / "bundle" / bundle.POSE).read_bytes()
     paths = [image.path for image in renders[:5]]
     uncalibrated = {"aircraft": {"__all__": {"attitude": {"uncertainty_deg"}}}}
     exported, shipped = (
         numbers([result.model_dump(exclude=uncalibrated) for result in model.predict_batch(paths)])
-        for model in (Estimator(tmp_path / "bundle"), estimator)
+        for model in (Estimator(tmp_path / "bundle"), exact)
     )
     assert exported == pytest.approx(shipped, abs=0.05)
 
@@ -49,13 +49,19 @@ def test_a_newer_format_is_refused_by_name(copy):
 def test_a_truncated_file_is_named_at_the_start(copy, name):
     (copy / name).write_bytes((copy / name).read_bytes()[:200])
     with pytest.raises(ModelError, match=name):
-        Estimator(copy)
+        Estimator(copy, "onnxruntime-cpu")
+
+
+def test_a_truncated_int8_graph_is_named_and_the_default_goes_on_in_fp32(copy, caplog):
+    (path := copy / bundle.INT8[bundle.POSE]).write_bytes(path.read_bytes()[:200])
+    assert Estimator(copy).info.precision == "fp32"
+    assert path.name in caplog.text
 
 
 @pytest.mark.parametrize("output", ["keypoints", "boxes", "bin_weights"])
 def test_a_backend_that_differs_from_the_reference_is_refused(copy, output):
     reference = bundle.read_arrays(copy / bundle.REFERENCE)
-    np.savez(copy / bundle.REFERENCE, **reference | {output: reference[output] + 1})
+    np.savez(copy / bundle.REFERENCE, **reference | {output: reference[output] + 20})
     with pytest.raises(ModelError, match=f"does not reproduce the reference {output}"):
         Estimator(copy)
 

@@ -32,9 +32,7 @@ from faulty_service import BREAKS_FOR_GOOD, HANGS, IS_SLOW, KILLS_THREAD, RAISES
 
 
 def faulty(*arguments, **options):
-    return serving(
-        "--threads", 1, "--backend", "onnxruntime-cpu", *arguments, program=[faulty_service.__file__], **options
-    )
+    return serving("--threads", 1, *arguments, program=[faulty_service.__file__], **options)
 
 
 def post(http, body):
@@ -119,7 +117,7 @@ def test_every_one_of_many_mixed_requests_gets_its_own_answer():
 
 
 def test_sigterm_ends_a_start_that_is_building_engines():
-    command = [sys.executable, faulty_service.__file__, "serve", "--backend", "onnxruntime-cpu"]
+    command = [sys.executable, faulty_service.__file__, "serve"]
     with running(*command, env=os.environ | {"SLOW_START": "1"}, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == b"building\n"
         process.terminate()

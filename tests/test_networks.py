@@ -60,7 +60,7 @@ def test_each_orientation_target_decodes_to_its_attitude(changes, tolerance_deg)
         rotations.from_euler(np.radians([179, 12, -33])),
     )
     batch = {"attitude": torch.tensor(truth[None]).float(), "has_coarse_attitude": torch.zeros(1)}
-    batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1)}
+    batch |= {"has_attitude": torch.ones(1), "is_aircraft": torch.ones(1), "view": torch.zeros(1, 4)}
     features, optimiser = torch.randn(1, 16), torch.optim.Adam(head.parameters(), 0.01)
     for step in range(120):
         optimiser.param_groups[0]["lr"] = 0.01 * (1 - step / 120)

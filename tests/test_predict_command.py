@@ -48,7 +48,8 @@ def test_drawings_overwrite_neither_the_inputs_nor_each_other(photos):
     for _ in range(2):
         airpose("predict", ".", "--draw", "a", cwd=photos)
     assert (photos / "a/x.jpg").read_bytes() == SAMPLE.read_bytes()
-    assert len(list(photos.glob("a/*.airpose.jpg"))) == 3
+    drawn = {path.relative_to(photos).as_posix() for path in photos.rglob("*.airpose.jpg")}
+    assert drawn == {"a/a/x.airpose.jpg", "a/a/飛機 [bold].airpose.jpg", "a/b/x.airpose.jpg"}
 
 
 def test_given_boxes_replace_detection_for_their_files(photos):
@@ -63,7 +64,7 @@ def test_predicting_and_serving_import_no_training_library():
     script = "import sys, airpose.cli.predict, airpose_service.server, airpose_service.http.listening\n"
     script += f"airpose.Estimator().predict({str(SAMPLE)!r}); print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert "onnxruntime" in modules
+    assert {"onnxruntime", "openvino"} & set(modules)
     assert not {"torch", "onnx", "scipy", "airpose_models"} & set(modules)
 
 

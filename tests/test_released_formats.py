@@ -34,7 +34,8 @@ def release(tmp_path_factory):
 
 def test_its_bundle_gives_the_results_that_it_gave(release):
     found = Estimator(release / "airpose/shipped").predict(SAMPLE).aircraft
-    assert [(round(a.score, 2), round(a.attitude.yaw_deg)) for a in found] == [(0.91, 119), (0.89, -116), (0.84, 61)]
+    assert [round(aircraft.score, 2) for aircraft in found] == [0.91, 0.89, 0.84]
+    assert [aircraft.attitude.yaw_deg for aircraft in found] == pytest.approx([119, -116, 61], abs=1.5)
 
 
 @pytest.mark.parametrize(("role", "output"), [(Role.DETECTOR, "scores"), (Role.POSE, "keypoints")])

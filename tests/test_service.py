@@ -48,7 +48,8 @@ def test_a_batch_call_answers_each_image_in_order(http):
     [
         ({"content": b""}, 400, "invalid_image", "empty"),
         ({"content": PHOTO[:3000]}, 400, "invalid_image", "truncated"),
-        ({"json": {"url": "photo.jpg"}}, 415, "unsupported_image", "JPEG, PNG"),
+        ({"json": {"url": "photo.jpg"}}, 415, "unsupported_image", "the image file's own bytes"),
+        ({"content": b"%PDF-1.7"}, 415, "unsupported_image", "JPEG, PNG"),
         ({"files": {"file": PHOTO}}, 422, "invalid_request", "field 'image'"),
         ({"files": {"image": (None, PHOTO)}}, 422, "invalid_request", "as a file"),
         ({"files": [("image", PHOTO)] * 2}, 422, "invalid_request", "/v1/predict/batch"),
@@ -125,7 +126,8 @@ def test_the_limits_of_a_batch_and_of_boxes_are_named(http):
 
 def test_the_service_keeps_to_its_schema(http, tmp_path):
     # Any bytes fit the schema of an image, and few are one, so a refusal of them is no fault. Events never end.
-    options = "--max-examples 15 --seed 1 --exclude-path /v1/events --exclude-checks positive_data_acceptance"
+    options = "--max-examples 15 --seed 1 --exclude-checks positive_data_acceptance"
+    options += " --exclude-path /v1/events --exclude-path /v1/notices"
     command = [program("schemathesis"), "run", str(http.base_url.join("/openapi.json")), *options.split()]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
     assert done.returncode == 0, done.stdout

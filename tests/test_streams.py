@@ -85,10 +85,10 @@ def test_listeners_get_their_streams(http):
 def test_a_slow_listener_misses_the_oldest_results():
     async def heard():
         events = Events(Metrics())
-        listening = events.listen(None, pictures=False)
+        listening = events.listen(None, picture_side=0)
         await anext(listening)
         for number in range(1000):
-            events.publish("a", str(number))
+            events.publish("a", str(number), {})
         return [int(line[5:]) for line in (await anext(listening)).split(b"\n\n") if line]
 
     assert asyncio.run(heard()) == list(range(744, 1000))

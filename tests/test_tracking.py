@@ -34,6 +34,10 @@ def test_a_rotation_vector_gives_its_rotation_back(quaternion):
     assert degrees_between(rotations.from_vector(rotations.to_vector(quaternion)), quaternion) < 1e-3
 
 
+def all_alike(attitudes):
+    return np.ones(len(attitudes))
+
+
 @given(quaternions, generators)
 def test_the_filter_learns_a_steady_turn_and_keeps_to_it_through_flipped_readings(start, rng):
     rates, flip, attitude_filter = np.radians([40, -10, 15]), rotations.from_euler([2, 0, 1]), AttitudeFilter()
@@ -41,7 +45,7 @@ def test_the_filter_learns_a_steady_turn_and_keeps_to_it_through_flipped_reading
         truth = rotations.compose(start, rotations.from_vector(rates * frame / 30))
         reading = rotations.compose(truth, rotations.from_vector(rng.normal(0, 0.03, 3)))
         readings = [reading, rotations.compose(flip, reading)][:: -1 if frame % 20 > 12 else 1]
-        filtered = attitude_filter.update(1 / 30, np.array(readings), np.array([0.7, 0.3]), 0.05)
+        filtered = attitude_filter.update(1 / 30, np.array(readings), np.array([0.7, 0.3]), 0.05, all_alike)
         assert degrees_between(filtered.attitude, truth) < 9
     assert np.degrees(filtered.rates) == pytest.approx(np.degrees(rates), abs=15)
     assert degrees_between(filtered.alternative[0], rotations.compose(flip, truth)) < 9
@@ -50,7 +54,7 @@ def test_the_filter_learns_a_steady_turn_and_keeps_to_it_through_flipped_reading
 def test_the_filter_gives_up_a_wrong_first_reading():
     wrong, right, attitude_filter = *rotations.from_euler([[1, 0, 0.5], [2, 0, -0.5]]), AttitudeFilter()
     for reading in [wrong] * 5 + [right] * 10:
-        filtered = attitude_filter.update(1 / 30, reading[None], np.ones(1), 0.05)
+        filtered = attitude_filter.update(1 / 30, reading[None], np.ones(1), 0.05, all_alike)
     assert degrees_between(filtered.attitude, right) < 1
 
 

@@ -58,7 +58,7 @@ def test_the_command_prints_every_frame_of_a_flight_and_draws_it(flight, flight_
     found = [list(result["aircraft"][0]["attitude"]["quaternion"].values()) for result in results[2:]]
     assert np.median(degrees_between(found, [image.aircraft[0].attitude for image in flight[2:]])) < 12
     assert len(list(read_file(drawn))) == 60
-    assert "last yaw" in airpose("track", drawn).stdout
+    assert "identity" in airpose("track", drawn).stdout
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".webm"])

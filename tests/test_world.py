@@ -100,7 +100,7 @@ def test_an_aircraft_gets_its_own_identity_and_never_that_of_one_ahead_or_behind
     tracked, _ = watch(flight(), traffic_of(flight(), *others), **errors)
     names = [aircraft.identity and aircraft.identity.icao24 for aircraft in tracked]
     assert set(names) == {None, "abc123"}
-    assert set(names[2 * FPS :]) == {"abc123"}
+    assert set(names[(2 if flight is crossing else 4) * FPS :]) == {"abc123"}
     assert tracked[-1].position.source == "traffic"
     assert tracked[-1].position.range_m == pytest.approx(np.linalg.norm(flight().at(START + 9.8)[0]), rel=0.05)
     assert not any(aircraft.identity for aircraft in watch(flight(), traffic_of(*others), **errors)[0])

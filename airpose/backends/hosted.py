@@ -1,5 +1,6 @@
 """One process holds the GPU and runs the batches of several others, which hand it their pixels in shared memory."""
 
+import math
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +22,7 @@ class Link(NamedTuple):
     memory: Any  # a `multiprocessing.RawArray` of bytes
 
     def pixels(self, shape: tuple[int, ...]) -> np.ndarray:
-        return np.ndarray(shape, np.uint8, self.memory)
+        return np.frombuffer(self.memory, np.uint8, math.prod(shape)).reshape(shape)
 
 
 class HostedBackend:

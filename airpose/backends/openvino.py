@@ -1,5 +1,6 @@
 """Runs a bundle's INT8 graphs with OpenVINO, on an x86 CPU."""
 
+import hashlib
 import os
 import queue
 import sys
@@ -7,16 +8,17 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from airpose.backends.batching import joined
 from airpose.backends.interface import Backend, Outputs
-from airpose.backends.replay import Network
 from airpose.bundle import DETECTOR, INT8, POSE, Bundle
 from airpose.errors import ModelError
 from airpose.system.files import cache_folder
+from airpose.system.parallel import ordered_map
 
 # OpenVINO reports its use to its maker if it can import this.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
@@ -48,11 +50,9 @@ class _Request:
 
 
 class _Compiled:
-    """A graph at one input size, for `streams` runs at once with `threads` each."""
+    """A graph for `streams` runs at once, with `threads` each."""
 
-    def __init__(self, core: Any, bundle: Bundle, network: Network, streams: int, threads: int) -> None:
-        model = core.read_model(bundle.folder / INT8[network.file])
-        model.reshape({name: list(blank.shape) for name, blank in network.blank_inputs(1).items()})
+    def __init__(self, core: Any, path: Path, streams: int, threads: int) -> None:
         settings = {
             "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": streams * threads,
@@ -60,7 +60,7 @@ class _Compiled:
             "ENABLE_CPU_PINNING": False,
             "ENABLE_HYPER_THREADING": True,
         }
-        self._compiled, self._streams = core.compile_model(model, "CPU", settings), streams
+        self._compiled, self._streams = core.compile_model(path, "CPU", settings), streams
         self._idle: queue.SimpleQueue[_Request] = queue.SimpleQueue()
 
     def __call__(self, inputs: Outputs, spread: bool) -> Outputs:
@@ -78,7 +78,7 @@ class _Compiled:
     @contextmanager
     def _requests(self, count: int) -> Iterator[list[_Request]]:
         """Those of a failed run are not used again, since they may still be busy."""
-        taken = []
+        taken: list[_Request] = []
         with suppress(queue.Empty):
             while len(taken) < count:
                 taken.append(self._idle.get_nowait())
@@ -92,20 +92,23 @@ class _Graphs:
     """Each is compiled when it is first needed, which takes a second, or is read from the cache."""
 
     def __init__(self, bundle: Bundle, cores: int) -> None:
-        self._bundle, self._cores, self._core, self._lock = bundle, cores, openvino.Core(), threading.Lock()
-        self._compiled: dict[tuple[Network, int], _Compiled] = {}
+        self._bundle, self._cores, self._core = bundle, cores, openvino.Core()
+        self._compiled: dict[tuple[str, int], _Compiled] = {}
+        self._locks = {file: threading.Lock() for file in INT8}
         with suppress(OSError):  # without a cache, each start is only slower
-            (folder := cache_folder() / "openvino").mkdir(parents=True, exist_ok=True)
+            # OpenVINO knows a file only by its path, size and time, which two images of a container may share.
+            model = hashlib.sha256(bundle.manifest.version.encode()).hexdigest()[:16]
+            (folder := cache_folder() / "openvino" / model).mkdir(parents=True, exist_ok=True)
             if os.access(folder, os.W_OK):
                 self._core.set_property({"CACHE_DIR": str(folder)})
 
-    def __getitem__(self, key: tuple[Network, int]) -> _Compiled:
-        """By the network, and the threads of one run."""
-        if key not in self._compiled:
-            with self._lock:
-                if key not in self._compiled:
-                    streams = self._cores if key[1] == 1 else 1
-                    self._compiled[key] = _Compiled(self._core, self._bundle, key[0], streams, key[1])
+    def __getitem__(self, key: tuple[str, int]) -> _Compiled:
+        """By the network's file, and the threads of one run."""
+        file, threads = key
+        with self._locks[file]:
+            if key not in self._compiled:
+                streams = self._cores if threads == 1 else 1
+                self._compiled[key] = _Compiled(self._core, self._bundle.folder / INT8[file], streams, threads)
         return self._compiled[key]
 
 
@@ -120,16 +123,20 @@ class OpenVinoBackend:
         self.lanes, self._bundle = threads, bundle
         self._graphs = shared_graphs or _Graphs(bundle, threads)
         self._spreads = threads > 1 and not shared_graphs
+        # Only the detector's layers are large enough to gain from several threads.
+        self._lone_detector = DETECTOR, min(threads, _MAX_THREADS_PER_RUN)
+        if not shared_graphs:
+            list(ordered_map(self._graphs.__getitem__, [self._lone_detector, (POSE, 1)], threads))
 
     @cached_property
     def shared(self) -> Backend:
         return OpenVinoBackend(self._bundle, self.lanes, self._graphs)
 
     def detect(self, images: np.ndarray) -> Outputs:
-        # Only the detector's layers are large enough to gain from several threads.
-        threads = min(self.lanes, _MAX_THREADS_PER_RUN) if self._spreads and len(images) == 1 else 1
-        return self._graphs[Network(DETECTOR, images.shape[2:0:-1]), threads]({"images": images}, self._spreads)
+        if not self._spreads or len(images) % self.lanes != 1:
+            return self._graphs[DETECTOR, 1]({"images": images}, self._spreads)
+        first = [self.detect(images[:-1])] if len(images) > 1 else []
+        return joined([*first, self._graphs[self._lone_detector]({"images": images[-1:]}, False)])
 
     def estimate(self, crops: np.ndarray, log_stretch: np.ndarray) -> Outputs:
-        inputs = {"crops": crops, "log_stretch": log_stretch}
-        return self._graphs[Network(POSE, crops.shape[2:0:-1]), 1](inputs, self._spreads)
+        return self._graphs[POSE, 1]({"crops": crops, "log_stretch": log_stretch}, self._spreads)

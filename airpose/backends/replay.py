@@ -34,7 +34,7 @@ class Network(NamedTuple):
 
 
 def networks_of(manifest: Manifest) -> list[Network]:
-    return [Network(DETECTOR, manifest.detector_input), *(Network(POSE, size) for size in manifest.pose_inputs)]
+    return [Network(DETECTOR, manifest.detector_input), Network(POSE, manifest.pose_input)]
 
 
 class Recording(NamedTuple):

@@ -15,6 +15,7 @@ _COMMANDS = (
     "predict",
     "track",
     "calibrate",
+    "frames",
     "render",
     "add-mesh",
     "train",

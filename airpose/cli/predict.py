@@ -21,7 +21,9 @@ from airpose.errors import InvalidRequestError
 from airpose.imaging.drawing import draw_result
 from airpose.imaging.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
-from airpose.system.files import check_is_no_input, replacing
+from airpose.system.files import check_differ, check_is_no_input, replacing
+from airpose.system.parallel import ordered_map, usable_cores
+from airpose.tables import csv_writer
 from airpose.workers import Workers, workers_for
 
 _DRAWN_SUFFIX = ".airpose.jpg"
@@ -33,6 +35,7 @@ def predict(
     paths: Annotated[list[str], Argument(help="Image files, or folders of them.")],
     as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
     draw: Annotated[Path | None, Option(file_okay=False, help="Write each image here with its result drawn.")] = None,
+    csv: shared.Csv = None,
     coco: Annotated[
         Path | None, Option(dir_okay=False, help="Write the results to this .json file as COCO keypoint pre-labels.")
     ] = None,
@@ -58,7 +61,9 @@ def predict(
     if coco and (coco.suffix.lower() != ".json" or not coco.parent.is_dir()):
         raise BadParameter("name a .json file to write, in a folder that exists", param_hint="--coco")
     files = [file for path in paths for file in _expand(path)]
-    check_is_no_input(coco, [boxes, *map(Path, files)])
+    for output in (coco, csv):
+        check_is_no_input(output, [boxes, *map(Path, files)])
+    check_differ([coco, csv])
     given = _read_boxes(boxes, files) if boxes else {}
 
     def options_for(file: str) -> Options | AirPoseError:
@@ -74,16 +79,24 @@ def predict(
     estimator = context.with_resource(closing(Workers(workers, *settings))) if pays else Estimator(*settings)
     outcomes = estimator.predict_each([file for file, _ in good], [options for _, options in good])
     table, failed = _table(with_heading=camera_heading_deg is not None), False
-    drawn = {Path(file).resolve() for file in files if draw}  # so that no drawing takes the name of an input
-    results: dict[str, Result] = {}
+    drawings, results = _drawing_paths(draw, paths, files) if draw else {}, dict[str, Result]()
+    tabulate = context.with_resource(csv_writer(csv, Result)) if csv else None
+
+    def drawn(pair: tuple[str, Result | AirPoseError]) -> tuple[str, Result | AirPoseError]:
+        file, outcome = pair
+        if draw and isinstance(outcome, Result):
+            drawings[file].parent.mkdir(parents=True, exist_ok=True)
+            save_image(drawings[file], draw_result(load_image(file), outcome))
+        return pair
+
+    pairs = ((file, next(outcomes) if isinstance(options, Options) else options) for file, options in checked)
     with progress_bar(hidden=as_json and sys.stdout.isatty()) as display:
-        for file, options in display.track(checked):
-            outcome = next(outcomes) if isinstance(options, Options) else options
+        for file, outcome in display.track(ordered_map(drawn, pairs, usable_cores() if draw else 1), len(files)):
             if isinstance(outcome, AirPoseError):
                 failed = True
                 print(f"airpose: {file}: {outcome}", file=sys.stderr)
-            elif draw:
-                save_image(_unused_name(draw, file, drawn), draw_result(load_image(file), outcome))
+            elif tabulate:
+                tabulate(file, outcome)
             if coco and isinstance(outcome, Result):
                 results[file] = outcome
             if as_json:
@@ -139,13 +152,17 @@ def _write_coco(out: Path, results: dict[str, Result], folders: list[Path]) -> N
     print(f"{out}: {len(labels['annotations'])} aircraft in {len(names)} images", file=sys.stderr)
 
 
-def _unused_name(folder: Path, file: str, taken: set[Path]) -> Path:
-    """Never an input's name, and distinct for inputs that share a stem."""
-    folder.mkdir(parents=True, exist_ok=True)
-    stems = (Path(file).stem + (f"-{number}" if number > 1 else "") for number in count(1))
-    unused = next(path for stem in stems if (path := folder / f"{stem}{_DRAWN_SUFFIX}").resolve() not in taken)
-    taken.add(unused.resolve())
-    return unused
+def _drawing_paths(folder: Path, given: list[str], files: list[str]) -> dict[str, Path]:
+    """In the inputs' own folders, from where those part. Never an input's name, and distinct for a shared stem."""
+    root = os.path.commonpath([(Path(own) if Path(own).is_dir() else Path(own).parent).resolve() for own in given])
+    taken, paths = {Path(file).resolve() for file in files}, {}
+    for file in files:
+        parent = Path(file).parent.resolve()
+        inner = folder / parent.relative_to(root) if parent.is_relative_to(root) else folder
+        stems = (Path(file).stem + (f"-{number}" if number > 1 else "") for number in count(1))
+        paths[file] = next(own for stem in stems if (own := inner / f"{stem}{_DRAWN_SUFFIX}").resolve() not in taken)
+        taken.add(paths[file].resolve())
+    return paths
 
 
 def _table(with_heading: bool) -> Table:

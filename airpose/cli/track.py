@@ -17,8 +17,9 @@ from airpose.cli import parameters as shared
 from airpose.cli.progress import progress_bar
 from airpose.imaging.drawing import draw_result
 from airpose.options import DEFAULT_MIN_SCORE
-from airpose.results import LiveResult, Notice
-from airpose.system.files import check_is_no_input
+from airpose.results import LiveResult, Notice, TrackedResult
+from airpose.system.files import check_differ, check_is_no_input
+from airpose.tables import csv_writer
 
 
 def track(
@@ -28,6 +29,7 @@ def track(
     ],
     as_json: Annotated[bool, Option("--json", help="One JSON result a line.")] = False,
     draw: Annotated[Path | None, Option(dir_okay=False, help="Write the video here with its tracks drawn.")] = None,
+    csv: shared.Csv = None,
     live: Annotated[bool | None, Option(help="Drop frames rather than fall behind. Default: for cameras.")] = None,
     certificate: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A camera's own TLS certificate, as a PEM file.")
@@ -58,13 +60,15 @@ def track(
     from airpose.video.writing import video_writer
 
     options, address, was_live, ended = shared.options(context), address_of(source), False, list[Notice]()
-    for output in (draw, notices):
-        check_is_no_input(output, [address.file, traffic])
+    for output in (draw, csv, notices):
+        check_is_no_input(output, [address.file, traffic, certificate])
+    check_differ([draw, csv, notices])
     total, estimator = frame_count(address), Estimator(model, backend, threads, detector_scale)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drawn video is finished too
     try:
         with ExitStack() as stack:
             write = stack.enter_context(video_writer(draw)) if draw else None
+            tabulate = stack.enter_context(csv_writer(csv, TrackedResult)) if csv else None
             log = stack.enter_context(notices.open("a", encoding="utf-8")) if notices else None
 
             def note(notice: Notice) -> None:
@@ -80,6 +84,8 @@ def track(
                 was_live = isinstance(result, LiveResult)
                 if as_json:
                     print(json.dumps({"file": address.name} | result.model_dump(mode="json")), flush=total is None)
+                if tabulate:
+                    tabulate(address.name, result)
                 if write:
                     write(draw_result(pixels, result), result.time_s)
     except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 import simplejpeg
 
+from airpose.geometry import crops
 from airpose.imaging.frames import Frame
 from airpose.imaging.sources import ImageSource
 from airpose.system.files import replacing
@@ -38,8 +39,20 @@ def save_image(path: Path, image: np.ndarray) -> None:
         cv2.imencode(path.suffix, cv2.cvtColor(image, order))[1].tofile(partial)
 
 
+def reduced(source: ImageSource, max_side: int) -> np.ndarray:
+    """As `load_image`, but with a long side of at most `max_side` pixels."""
+    frame = Frame(source, max_side)
+    if (scale := max_side / max(frame.size)) >= 1:
+        return frame.pixels
+    width, height = (max(1, round(side * scale)) for side in frame.size)
+    return frame.warp(crops.scaling(scale), (width, height))
+
+
+def as_jpeg(image: np.ndarray, quality: int) -> bytes:
+    """From RGB pixels."""
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(image), quality, colorsubsampling="420")
+
+
 def jpeg_url(image: np.ndarray) -> str:
     """RGB pixels as a data URL."""
-    return (
-        "data:image/jpeg;base64," + base64.b64encode(simplejpeg.encode_jpeg(image, 75, colorsubsampling="420")).decode()
-    )
+    return "data:image/jpeg;base64," + base64.b64encode(as_jpeg(image, 75)).decode()

@@ -39,7 +39,7 @@ def attitude_fields(
     fields = []
     for row, (reading, axes) in enumerate(zip(readings, rotations.to_matrix(in_sight[:, 0]).tolist(), strict=True)):
         (best, rival), (in_world, _) = quaternions[row]
-        attitude = _rotation(best, angles[row][0][0], "yaw") | _uncertainties(*angles[row][0], reading, "yaw")
+        attitude = _rotation(best, angles[row][0][0], "yaw") | _uncertainties(angles[row][0], reading, "yaw")
         attitude["uncertainty_deg"] = round(reading.uncertainty_deg, 1)
         attitude["axis_uncertainty_deg"] = [round(own, 1) for own in reading.axis_uncertainty_deg]
         attitude["alternative"] = world = None
@@ -48,7 +48,7 @@ def attitude_fields(
             attitude["alternative"] = _rotation(rival, angles[row][0][1], "yaw") | probability
         if frames[row][1] is not None:
             world = _rotation(in_world, angles[row][1][0], "heading") | _uncertainties(
-                *angles[row][1], reading, "heading"
+                angles[row][1], reading, "heading"
             )
             world["heading_deg"] = round(world["heading_deg"] % 360, 3) % 360
         fields.append({"attitude": attitude, "world_attitude": world, "view": _in_words(axes, world)})
@@ -60,8 +60,9 @@ def _rotation(wxyz: Sequence[float], angles: Sequence[float], first: str) -> dic
     return {"quaternion": {"w": w, "x": x, "y": y, "z": z}, f"{first}_deg": yaw, "pitch_deg": pitch, "roll_deg": roll}
 
 
-def _uncertainties(angles: Sequence[float], rivals: Sequence[float], reading: Reading, first: str) -> dict[str, Any]:
+def _uncertainties(both: Sequence[Sequence[float]], reading: Reading, first: str) -> dict[str, Any]:
     """A small turn about the body's axes moves the Euler angles by these amounts. A rival may lie further off."""
+    angles, rivals = both
     (about_x, about_y, about_z), pitch, roll = (
         reading.axis_uncertainty_deg,
         math.radians(angles[1]),

@@ -35,7 +35,11 @@ def _due_views(job: Job, input_size: crops.Size) -> list[View]:
     if job.options.boxes is not None:
         return []
     views, (start, stop) = views_of(job.frame.size, input_size, job.options.detector_scale or 1), job.guidance.sweep
-    return [view for number, view in enumerate(views) if start <= number / len(views) < stop]
+    due = {number for number in range(len(views)) if start <= number / len(views) < stop}
+    for point in job.guidance.watched:
+        off_middle = [abs(crops.apply(view.transform, point) / input_size - 0.5).max() for view in views[1:]]
+        due |= {0, 1 + int(np.argmin(off_middle))} if off_middle else {0}
+    return [views[number] for number in sorted(due)]
 
 
 def _finds(job: Job, view: View, scores: np.ndarray, found: np.ndarray) -> Iterator[Proposal]:

@@ -36,7 +36,7 @@ def estimate(
     box = np.array([own.box for own in flat], float).reshape(-1, 4)
     origin, detector_score = np.array([own.origin for own in flat]), np.array([own.score for own in flat])
     looks = [look_at(jobs[index], own) for index, own in zip(owners.tolist(), box, strict=True)]
-    seen, given = sight(backend, looks, manifest.pose_inputs), origin == Origin.GIVEN
+    seen, given = sight(backend, looks, manifest.pose_input), origin == Origin.GIVEN
     is_aircraft = detector_score if seen.is_aircraft is None else seen.is_aircraft
     if seen.tight_box is not None:
         tight = seen.tight_box.clip(0, np.array([look.frame.size * 2 for look in looks]))

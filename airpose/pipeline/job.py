@@ -29,6 +29,7 @@ class Guidance(NamedTuple):
     # The detector's views of a frame are spread from 0 to 1, and only those in this range are searched.
     sweep: tuple[float, float] = (0.0, 1.0)
     tracked: bool = False  # the tracker weighs the readings itself, with more to go by
+    watched: Sequence[np.ndarray] = ()  # points (2,) at which to search now, whatever the sweep
 
 
 UNGUIDED = Guidance()

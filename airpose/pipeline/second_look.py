@@ -34,7 +34,7 @@ def look_again(backend: Backend, jobs: Sequence[Job], finds: Finds, input_size: 
     ]
     if rows:
         looks = [_mirrored_and_upright(jobs[finds.job[row]], finds[row], first[row]) for row in rows]
-        finds.seen[rows] = _merged(finds.seen[rows], sight(backend, looks, [input_size]), finds.box[rows])
+        finds.seen[rows] = _merged(finds.seen[rows], sight(backend, looks, input_size), finds.box[rows])
     return finds
 
 

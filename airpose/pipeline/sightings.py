@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from airpose.attitude.bins import bin_quaternions
-from airpose.backends.batching import joined, run_in_batches
+from airpose.backends.batching import run_in_batches
 from airpose.backends.interface import EMPTY_ESTIMATE, Backend
 from airpose.geometry import boxes, crops, rotations
 from airpose.geometry.camera import Lens
@@ -16,7 +16,6 @@ from airpose.imaging.frames import Frame
 from airpose.keypoints import MIRROR_ORDER
 from airpose.pipeline.job import Job
 
-_KEPT_DETAIL = 0.9  # the least scale at which a smaller crop may show its aircraft
 _UNSTRETCHED, _MIN_STRETCH = np.eye(2), 0.01
 _CROP_EDGE = 1 / 32  # of the width: a peak this near the crop's edge stands for a point beyond it
 
@@ -74,34 +73,28 @@ def look_at(job: Job, box: np.ndarray) -> Look:
     return Look(job.frame, box.reshape(2, 2))
 
 
-def sight(backend: Backend, looks: Sequence[Look], input_sizes: Sequence[crops.Size]) -> Sightings:
-    """Run the pose network on each look, and bring all that it says back to the image.
-
-    Each crop has the first of the sizes that keeps its aircraft's pixels, or else the last.
-    """
-    cuts = [_cut(look, input_sizes) for look in looks]
-    for look, cut in sorted(zip(looks, cuts, strict=True), key=lambda pair: -pair[1].scale):
-        look.frame.sharpen(cut.scale)
-    parts, order = [], []
-    for size in input_sizes:
-        if rows := [row for row, cut in enumerate(cuts) if cut.size == size]:
-            inputs = ((looks[row].frame.warp(cuts[row].transform, size), cuts[row].log_stretch) for row in rows)
-            parts.append(run_in_batches(backend.estimate, inputs, backend.max_batch))
-            order += rows
-    outputs = joined(parts) or EMPTY_ESTIMATE
-    if len(parts) > 1:
-        outputs = {name: values[np.argsort(order)] for name, values in outputs.items()}
-    return _in_image(outputs, looks, cuts)
-
-
 class _Cut(NamedTuple):
-    size: crops.Size
     transform: np.ndarray  # from the image to the crop
     scale: float  # the larger of its two
     log_stretch: np.float32
 
 
-def _cut(look: Look, input_sizes: Sequence[crops.Size]) -> _Cut:
+def sight(backend: Backend, looks: Sequence[Look], input_size: crops.Size) -> Sightings:
+    """Run the pose network on each look, and bring all that it says back to the image."""
+    cuts = [_cut(look, input_size) for look in looks]
+    finest: dict[Frame, float] = {}
+    for look, cut in zip(looks, cuts, strict=True):
+        finest[look.frame] = max(finest.get(look.frame, 0), cut.scale)
+
+    def crop(look: Look, cut: _Cut) -> tuple[np.ndarray, np.float32]:
+        look.frame.sharpen(finest[look.frame])
+        return look.frame.warp(cut.transform, input_size), cut.log_stretch
+
+    outputs = run_in_batches(backend.estimate, map(crop, looks, cuts), backend.max_batch)
+    return _in_image(outputs or EMPTY_ESTIMATE, looks, cuts, input_size)
+
+
+def _cut(look: Look, size: crops.Size) -> _Cut:
     view = (
         crops.mirror_and_turn(look.mirror, look.turn)
         if look.mirror or look.turn or look.unstretching is not None
@@ -110,13 +103,14 @@ def _cut(look: Look, input_sizes: Sequence[crops.Size]) -> _Cut:
     if view is not None and look.unstretching is not None:
         view[:2, :2] = view[:2, :2] @ look.unstretching
     box = boxes.bounding(look.outline if view is None else crops.apply(view, look.outline)).tolist()
-    size = next((size for size in input_sizes if min(crops.crop_scales(box, size)) >= _KEPT_DETAIL), input_sizes[-1])
     fitting = crops.crop_from_image(box, size)
     transform = fitting if view is None else fitting @ view
-    return _Cut(size, transform, max(fitting[0, 0], fitting[1, 1]), np.float32(crops.log_stretch(fitting)))
+    return _Cut(transform, max(fitting[0, 0], fitting[1, 1]), np.float32(crops.log_stretch(fitting)))
 
 
-def _in_image(outputs: dict[str, np.ndarray], looks: Sequence[Look], cuts: Sequence[_Cut]) -> Sightings:
+def _in_image(
+    outputs: dict[str, np.ndarray], looks: Sequence[Look], cuts: Sequence[_Cut], size: crops.Size
+) -> Sightings:
     inverses = np.array([cv2.invertAffineTransform(cut.transform[:2]) for cut in cuts]).reshape(-1, 2, 3).mT
     linear, shift = inverses[:, :2], inverses[:, 2:]
     keypoints, bins, box = outputs["keypoints"], None, None
@@ -133,8 +127,7 @@ def _in_image(outputs: dict[str, np.ndarray], looks: Sequence[Look], cuts: Seque
         corners.sort(axis=1)
         box = corners.reshape(-1, 4)
     places, (sureness, visible, present) = keypoints[..., :2], keypoints.transpose(2, 0, 1)[2:]
-    sizes = np.array([cut.size for cut in cuts]).reshape(-1, 1, 2)
-    beyond_crop = (np.minimum(places, sizes - places) < _CROP_EDGE * sizes[..., :1]).any(-1)
+    beyond_crop = np.minimum(places, size - places).min(-1) < _CROP_EDGE * size[0]
     trust = sureness * ((present > 0.5) & ~beyond_crop)
     points, unstretching = places @ linear + shift, None
     if any(look.unstretching is not None for look in looks):

@@ -30,6 +30,12 @@ def check_is_no_input(output: Path | None, inputs: Iterable[Path | None]) -> Non
                 raise InvalidRequestError(f"writing {output} would overwrite an input; name another place")
 
 
+def check_differ(outputs: Iterable[Path | None]) -> None:
+    named = [output.resolve() for output in outputs if output]
+    if twice := next((output for output in named if named.count(output) > 1), None):
+        raise InvalidRequestError(f"{twice} is named for two outputs; give each a file of its own")
+
+
 def cache_folder() -> Path:
     """Where graphs that were compiled for this host are kept."""
     default = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "airpose", "engines")

@@ -35,7 +35,7 @@ class Track:
     def __init__(self, aircraft: Aircraft, time_s: float) -> None:
         box = np.array(aircraft.box.xyxy)
         self.id: int | None = None  # until it is confirmed
-        self.seen_at, self.sightings, self.evidence = time_s, 0, 0.0
+        self.seen_at, self.sightings, self.missed_frames, self.evidence = time_s, 0, 0, 0.0
         self.centre, self._extent, self._velocity = boxes.centre(box), box[2:] - box[:2], np.zeros(2)
         self.filter, self.detector_score = AttitudeFilter(), 0.0
         self._uncertainties_deg = _uncertainties_deg(aircraft)

@@ -19,6 +19,7 @@ from airpose.tracking.track import Track, Viewpoint
 from airpose.tracking.trend import diagonal_of
 
 _SEARCH_FRAMES, _SEARCH_FRAMES_IF_EMPTY = 12, 3  # that one whole search is spread over
+_FRAMES_TO_SEARCH_ALL = 2  # after a track is lost
 _EMPTY_AFTER = 30  # frames in a row without a track
 _FORGET_S = 2.0
 _MAX_CLOCK_JITTER_S = 0.5
@@ -58,14 +59,16 @@ class Tracker:
             self.forget()
         time_s = max(time_s, self._time_s)
         self._tracks = [track for track in self._tracks if self._is_remembered(track, time_s)]
-        if self._tracks:
-            steady = all(track.id is not None and track.seen_at == self._time_s for track in self._tracks)
-            frames = _SEARCH_FRAMES if steady else 1
+        if self._tracks:  # the camera may have jerked, and an aircraft that is just lost may be anywhere
+            just_lost = any(0 < track.missed_frames <= _FRAMES_TO_SEARCH_ALL for track in self._tracks)
+            frames = 1 if just_lost else _SEARCH_FRAMES
         else:
             frames = _SEARCH_FRAMES_IF_EMPTY if self._empty_frames >= _EMPTY_AFTER else 1
         confirmed = (track for track in self._tracks if track.id is not None)
         followed = [Proposal(track.expected_box(time_s), Origin.FOLLOWED, track.detector_score) for track in confirmed]
-        return Guidance(followed, self._sweep.advance(frames, time_s), tracked=True)
+        unsure = [track for track in self._tracks if track.id is None or track.missed_frames]
+        watched = [boxes.centre(track.expected_box(time_s)) for track in unsure]
+        return Guidance(followed, self._sweep.advance(frames, time_s), tracked=True, watched=watched)
 
     def update(
         self, result: Result, options: Options, frame: int, time_s: float, image: ImageSource | None = None
@@ -105,8 +108,8 @@ class Tracker:
         staying = np.array([not track.is_leaving(time_s, self._size) for track in tracks], bool)
         expected = Expected(places, slack, possible, in_last_frame & staying)
         pairs, pan = associate(expected, found_boxes, _MAX_PAN * math.hypot(*self._size))
-        for track in tracks:
-            track.centre = track.centre + pan
+        for row, track in enumerate(tracks):
+            track.centre, track.missed_frames = track.centre + pan, 0 if row in pairs else track.missed_frames + 1
         self._tracks = [track for row, track in enumerate(tracks) if row in pairs or track.id is not None]
         return {index: tracks[row] for row, index in pairs.items()}
 

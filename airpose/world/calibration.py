@@ -34,7 +34,8 @@ def from_landmarks(landmarks: Landmarks, size: Size, place: Place) -> CameraFit:
         raise InvalidRequestError(
             f"the landmark on line {landmarks.lines[outside[0]]} lies outside {size[0]}x{size[1]} pixels"
         )
-    offsets, pixels = offsets_of(*landmarks.places.T, place), landmarks.pixels
+    latitudes, longitudes, altitudes = landmarks.places.T
+    offsets, pixels = offsets_of(latitudes, longitudes, altitudes, place), landmarks.pixels
     if len(close := np.flatnonzero(np.linalg.norm(offsets, axis=1) < 1)):
         raise InvalidRequestError(f"the landmark on line {landmarks.lines[close[0]]} is at the camera's own place")
     solution = _fitted(offsets, pixels, size)

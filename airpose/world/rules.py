@@ -15,7 +15,8 @@ _MAX_CORNERS = 256
 _SIZE_RANGE_ERROR, _TRAFFIC_RANGE_ERROR_M = 0.35, 30.0
 _Pixel = tuple[float, float]
 _Corner = tuple[Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=-180, le=180)]]
-_Pitch, _Heading = Annotated[float, Field(ge=-90, le=90)], Annotated[float, Field(ge=0, le=360)]
+_Pitch = Annotated[float, Field(ge=-90, le=90)]
+_Heading = Annotated[float, Field(ge=0, le=360)]
 
 
 class Rule(BaseModel):

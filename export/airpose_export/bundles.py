@@ -1,7 +1,6 @@
 """Assembles a bundle, and checks it against PyTorch before it takes its place."""
 
 import hashlib
-import math
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -45,7 +44,6 @@ def export_bundle(
         version="",
         detector_input=detector_preset.detector.input_size,
         pose_input=preset.pose.crop_size,
-        smaller_pose_inputs=tuple(sorted(preset.pose.smaller_sizes, key=math.prod)),
         # With a floor under its verdict, the pose network alone could not tell that a followed aircraft has gone.
         judges_boxes=preset.pose.architecture == "compact" and not detector_preset.detector.least_verdict,
         large_frame_scale=detector_preset.detector.large_frame_scale,

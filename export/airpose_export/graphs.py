@@ -41,15 +41,15 @@ def run_eagerly(network: Network, inputs: dict[str, np.ndarray]) -> Outputs:
 
 def export_graph(network: Network, examples: dict[str, np.ndarray], path: Path) -> None:
     """`examples` need a batch of at least 2, or the exporter would fix the batch at 1."""
-    batch = sides = {0: torch.export.Dim("batch")}
-    if network.settings.smaller_sizes if isinstance(network, PoseNetwork) else not isinstance(network, Detr):
-        sides = batch | {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
+    axes = {0: torch.export.Dim("batch")}
+    if not isinstance(network, PoseNetwork | Detr):
+        axes |= {1: 32 * torch.export.Dim("rows", min=2), 2: 32 * torch.export.Dim("columns", min=2)}
     program = torch.onnx.export(
         _Inference(network).eval(),
         tuple(torch.from_numpy(examples[name]) for name in network.inputs),
         input_names=network.inputs,
         output_names=list(run_eagerly(network, examples)),
-        dynamic_shapes=((sides, batch)[: len(network.inputs)],),
+        dynamic_shapes=((axes,) * len(network.inputs),),
         opset_version=_OPSET,
         dynamo=True,
         verbose=False,

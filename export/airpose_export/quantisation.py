@@ -4,7 +4,7 @@ The output layers, and all that follows them, stay in FP32.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +19,8 @@ _VALUES_PER_RUN = 2000  # kept of each tensor, to choose its range by
 _PIXEL_ZERO = 114
 
 
-def quantised(model: onnx.ModelProto, feeds: Iterable[dict[str, np.ndarray]]) -> onnx.ModelProto:
-    """`feeds` are inputs of the graph, by name. The first input is the image."""
+def quantised(model: onnx.ModelProto, feeds: Sequence[dict[str, np.ndarray]]) -> onnx.ModelProto:
+    """`feeds` are inputs of the graph, by name, and it keeps their shape. The first input is the image."""
     graph, draft = model.graph, _Draft(model)
     stem, *layers = _hidden_layers(graph, draft.constants)
     ranges = _ranges(model, {node.input[0] for node in layers}, feeds)
@@ -33,6 +33,9 @@ def quantised(model: onnx.ModelProto, feeds: Iterable[dict[str, np.ndarray]]) ->
         draft.nodes.append(node)
         for name in ranges.keys() & node.output:
             draft.rounded(name, *ranges[name])
+    for port in graph.input:  # OpenVINO then loads it from its cache without reading it
+        for axis, length in zip(port.type.tensor_type.shape.dim, feeds[0][port.name].shape, strict=True):
+            axis.dim_value = length
     return draft.finished()
 
 
@@ -64,7 +67,7 @@ class _Draft:
 
     def finished(self) -> onnx.ModelProto:
         """Without what no output needs."""
-        graph, kept = self.model.graph, []
+        graph, kept = self.model.graph, list[onnx.NodeProto]()
         needed = {output.name for output in graph.output}
         for node in reversed(self.nodes):
             if not needed.isdisjoint(node.output):

@@ -17,8 +17,8 @@ _WARM_UP_RUNS = 3  # cuDNN and the allocator must have settled before a capture
 def load_halved(bundle: bundles.Bundle, role: Role) -> Network:
     """The network with its batch norms folded away and their convolutions in FP16. Output layers stay in FP32."""
     network = load_network(bundle.folder, role)[0]
-    for layer in fold_norms(network):
-        layer.half()
+    for convolution in fold_norms(network):
+        convolution.half()
     for layer in network.modules():
         if isinstance(layer, nn.Conv2d | nn.Linear | nn.LayerNorm):
             layer.register_forward_pre_hook(_to_own_type)

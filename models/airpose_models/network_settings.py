@@ -1,6 +1,5 @@
 """The sections of a preset. Each field's docstring is its row in the manual."""
 
-import math
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -62,8 +61,6 @@ class Schedule(Section):
     """Before this share of the budget, only renders are drawn."""
     attention_from: _Share = 0
     """Before this share of the budget, the category attention is not trained."""
-    norms_frozen_from: _Share = 1
-    """From this share of the budget on, the batch norms keep their statistics. All crop sizes then share them."""
     validate_every: PositiveInt = 250
     """The steps between validations."""
     averaged_steps: PositiveInt = 1
@@ -133,8 +130,6 @@ class PoseSettings(NetworkSettings):
     """`compact` is the shipped one. `regions` and `caldn` are the two papers'."""
     keypoints: Annotated[tuple[str, ...], Field(min_length=4)] = KEYPOINTS
     """The points that it learns. The others are `null` in results."""
-    smaller_sizes: tuple[tuple[_Side, _Side], ...] = ()
-    """For `compact`: further input sizes, for aircraft that need no more. A sample then has a crop of each size."""
     context_width: Annotated[int, Field(gt=0, multiple_of=32)] = 128
     """The channels of the transformer layers, which look at the whole crop."""
     context_layers: NonNegativeInt = 2
@@ -169,7 +164,7 @@ class PoseSettings(NetworkSettings):
     boxed_share: _Share = 0.12
     """The share of photos that have only a box, and teach only what a real aircraft looks like."""
     far_share: _Share = 0.2
-    """The share of crops that are shrunk and enlarged again, as a far aircraft's is. Smaller sizes have more."""
+    """The share of crops that are shrunk and enlarged again, as a far aircraft's is."""
     surface_head: bool = False
     """In training, also learn where on the airframe each cell lies. This tells above from below."""
     pooled_orientation: bool = False
@@ -182,10 +177,6 @@ class PoseSettings(NetworkSettings):
             raise ValueError(f"the keypoint {unknown[0]!r} is unknown or repeated; choose from {', '.join(KEYPOINTS)}")
         if self.guide and self.architecture != "compact":
             raise ValueError("only the compact architecture takes a guide")
-        if self.smaller_sizes and (self.architecture != "compact" or self.guide or "fused-image" in self.fusion):
-            raise ValueError("smaller_sizes need the compact architecture, without a guide or the fused image")
-        if any(min(size) < 64 or math.prod(size) >= math.prod(self.input_size) for size in self.smaller_sizes):
-            raise ValueError("smaller_sizes must be smaller than input_size, and at least 64 pixels a side")
         return self
 
     @property

@@ -70,8 +70,7 @@ class Preset(Section):
             "gpu_reuse": 1,
         }
         changes = {"photo_share": 0.5, "schedule": {"steps": _FINE_TUNING_STEPS, "validate_every": 100} | rates | shape}
-        tuned = self.changed({"pose": changes} | ({"detector": changes} if self.detector else {}))
-        return tuned.changed({"pose": {"schedule": {"norms_frozen_from": 0}}}) if self.pose.smaller_sizes else tuned
+        return self.changed({"pose": changes} | ({"detector": changes} if self.detector else {}))
 
     def changed(self, changes: dict[str, Any]) -> "Preset":
         """With the settings that `changes` names, laid out as in a preset file."""

@@ -57,11 +57,8 @@ def build_network(preset: Preset, role: Role, download: bool = False) -> Network
 
 
 def weights_path(run: Path, role: Role) -> Path:
-    """Of a run, a bundle, or a shipped model by its name. Those keep their weights in this package."""
-    folder = bundle.folder_named(run)
-    return (
-        SHIPPED.with_name(folder.name) if folder.parent == bundle.SHIPPED.parent else folder
-    ) / f"{role}.safetensors"
+    """Of a run or a bundle. The shipped bundle's weights come with this package."""
+    return (SHIPPED if bundle.folder_named(run) == bundle.SHIPPED else run) / f"{role}.safetensors"
 
 
 class Spent(NamedTuple):

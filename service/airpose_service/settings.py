@@ -31,7 +31,7 @@ class ModelSettings(BaseModel):
     """All that a process needs to run the model."""
 
     model: Annotated[Path, AfterValidator(lambda path: path.resolve() if path.exists() else path)] | None = Field(
-        None, description="`airpose-s`, which is the default, `airpose-commercial`, or a bundle's folder."
+        None, description="A bundle's folder. By default it is the shipped model."
     )
     backend: BackendName = Field("auto", description="What runs the networks. `auto` takes the fastest that works.")
     threads: int | None = Field(
@@ -61,7 +61,8 @@ class Settings(BaseSettings, ModelSettings):
     host: str = Field("127.0.0.1", description="The address to listen on. Any but loopback needs an API key.")
     port: int = Field(8000, ge=0, le=65535, description="The port to listen on.")
     api_key: SecretStr | None = Field(
-        None, description="The key that calls under `/v1` must carry. Prefer the variable, since flags show in `ps`."
+        None,
+        description="The key that API calls must carry. Prefer the variable, since flags show in `ps`.",
     )
     allow_anonymous: bool = Field(False, description="Serve any address without a key.")
     allow_origin: Annotated[list[str], NoDecode] = Field(
@@ -80,7 +81,7 @@ class Settings(BaseSettings, ModelSettings):
     workers: int | None = Field(
         None,
         ge=1,
-        description="The processes that decode and infer. The default is one for 4 cores, or with a GPU all but 2.",
+        description="The processes that decode and infer. By default: the cores over 4, or with a GPU, less 2.",
     )
     ray: bool = Field(False, description="Run the model as Ray Serve replicas, on the cluster at `RAY_ADDRESS`.")
     replicas: int | None = Field(

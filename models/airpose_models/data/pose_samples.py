@@ -23,7 +23,7 @@ _HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
 _BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
-_FAR_CROP_PX = (14, 130)  # across a crop: an aircraft of 11 to 100 px
+_FAR_SCALES = (0.075, 0.7)  # of the crop: an aircraft of 11 to 100 px
 _CLOSE_UP = (0.03, 0.25)  # of a photo: a far aircraft hides little of its sky
 _OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
@@ -42,11 +42,10 @@ def _has_only_boxes(image: LabelledImage) -> bool:
 
 
 class PoseSamples:
-    def __init__(self, sources: Sources, settings: PoseSettings, smaller_size: crops.Size | None = None) -> None:
-        self._sources, self._settings, self._size = sources, settings, smaller_size or settings.crop_size
-        self._far_share = settings.far_share * (settings.crop_size[0] / self._size[0]) ** 2
+    def __init__(self, sources: Sources, settings: PoseSettings) -> None:
+        self._sources, self._settings, self._size = sources, settings, settings.crop_size
         self._switches = sources.switches
-        self._cells = [side // SURFACE_STRIDE for side in smaller_size or settings.input_size]
+        self._cells = [side // SURFACE_STRIDE for side in settings.input_size]
         # A photo's coarse attitude is only of use where no teacher has given it a pose.
         taught = {image.path.resolve() for images in sources.model_poses for image in images}
         photo_sets = [[image.without_difficult() for image in images] for images in sources.photo_sets]
@@ -162,7 +161,7 @@ class PoseSamples:
     def _backdrop(self, rng: np.random.Generator, from_above: float = 0) -> np.ndarray:
         """Mostly a plain one for a view from below. One from above may show the ground, or the sky behind a bank."""
         tries = 3 if from_above < -0.3 and rng.random() < 0.6 else 1
-        shares = _CLOSE_UP if rng.random() < 0.1 + 0.6 * self._far_share else (0.25, 1)
+        shares = _CLOSE_UP if rng.random() < self._settings.far_share else (0.25, 1)
         drawn = [self._sources.backdrop(rng, self._size, shares) for _ in range(tries)]
         return min(drawn, key=lambda backdrop: cv2.norm(backdrop[2::2], backdrop[:-2:2], cv2.NORM_L1))
 
@@ -191,10 +190,9 @@ class PoseSamples:
 
     def _degraded(self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Aircraft and other things are shrunk alike, so that few pixels are a sign of neither."""
-        if rng.random() < self._far_share and Randomisation.CAMERA_DISTANCE in self._switches:
+        if rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches:
             scales = np.diag(transform)[:2]  # a far aircraft's few square pixels are stretched by the crop
-            share = log_uniform(rng, _FAR_CROP_PX[0], min(_FAR_CROP_PX[1], self._size[0])) / self._size[0]
-            crop = compositing.coarsen(crop, share * scales.min() / scales, rng)
+            crop = compositing.coarsen(crop, log_uniform(rng, *_FAR_SCALES) * scales.min() / scales, rng)
         return compositing.photograph(crop, rng, self._switches)
 
 

@@ -9,8 +9,8 @@ import cv2
 import numpy as np
 
 from airpose.geometry import boxes, crops, rotations
-from airpose.imaging.drawing import draw_aircraft
 from airpose.imaging.images import load_image
+from airpose.imaging.marks import draw_aircraft
 from airpose.keypoints import KEYPOINTS
 from airpose.results import Aircraft
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState

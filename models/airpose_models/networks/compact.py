@@ -14,7 +14,7 @@ from airpose_models.networks.guide import Guide
 from airpose_models.networks.hourglass import StackedHourglass
 from airpose_models.networks.layers import SelfAttention, conv, doubled, full_precision
 from airpose_models.networks.orientation import orientation_head
-from airpose_models.networks.pose import POINTS, PoseNetwork, pixel_extent
+from airpose_models.networks.pose import POINTS, PoseNetwork
 from airpose_models.networks.surface import SurfaceHead
 from airpose_models.networks.trunk import Trunk
 
@@ -27,7 +27,6 @@ class Context(nn.Module):
         width, (columns, rows) = settings.context_width, settings.input_size
         self.middle, self.coarse = conv(middle_width, width, relu=False), conv(coarse_width, width, relu=False)
         self.places = nn.Parameter(0.5 * torch.randn(rows * columns // 16**2, width))
-        self._grid = (rows // 16, columns // 16) if settings.smaller_sizes else None
         self.stretch = nn.Parameter(0.5 * torch.randn(width))
         self.layers = nn.Sequential(
             *(SelfAttention(width) for _ in range(settings.context_layers)), nn.LayerNorm(width)
@@ -37,11 +36,7 @@ class Context(nn.Module):
         return self.middle(middle) + doubled(self.coarse(coarse))
 
     def forward(self, features: Tensor, log_stretch: Tensor) -> Tensor:
-        places: Tensor = self.places
-        if self._grid:
-            places = functional.interpolate(places.T.view(1, -1, *self._grid), features.shape[2:], mode="bilinear")
-            places = places.flatten(2).mT
-        tokens = features.flatten(2).transpose(1, 2) + places + log_stretch[:, None, None] * self.stretch
+        tokens = features.flatten(2).transpose(1, 2) + self.places + log_stretch[:, None, None] * self.stretch
         return self.layers(tokens).transpose(1, 2).unflatten(2, features.shape[2:])
 
 
@@ -83,7 +78,7 @@ class CompactPose(PoseNetwork):
         size_logits, mapped = self.category(summary, (fine + doubled(self.map_context(context))).relu(), size)
         stages, features = self.hourglass(mapped, detail)
         probabilities, peaks = self.read(stages[-1])
-        fused = self.fusion(context, probabilities, normalised, _layout(peaks, crops, log_stretch))
+        fused = self.fusion(context, probabilities, normalised, _layout(peaks, self.crop_size, log_stretch))
         if self.pooled is not None:
             fused = fused + self.pooled(summary)
         present = self.present(summary)
@@ -100,13 +95,13 @@ class CompactPose(PoseNetwork):
         }
 
 
-def _layout(peaks: Tensor, crops: Tensor, log_stretch: Tensor) -> Tensor:
+def _layout(peaks: Tensor, crop_size: Tensor, log_stretch: Tensor) -> Tensor:
     """(B, K, 3): the peaks in true proportions, free of the crop's place and scale, and faded where unsure."""
     scores, unstretch = (
         peaks[..., 2:],
         torch.stack([(math.log(2) * log_stretch).exp(), torch.ones_like(log_stretch)], -1),
     )
-    places = peaks[..., :2] * pixel_extent(crops) * unstretch[:, None]
+    places = peaks[..., :2] * crop_size * unstretch[:, None]
     shares = scores / scores.sum(1, keepdim=True)
     centred = places - (places * shares).sum(1, keepdim=True)
     radius = ((centred.square() * shares).sum((1, 2), keepdim=True) + 1).sqrt()

@@ -25,14 +25,13 @@ def channels_by_source(settings: PoseSettings) -> dict[str, slice]:
 
 class Fusion(nn.Module):
     def __init__(self, settings: PoseSettings, colour_width: int, grid: Size, with_layout: bool) -> None:
-        """`grid` is the size of the colour features of the largest input. The heatmaps are four times as fine."""
+        """`grid` is the size of the colour features. The heatmaps have four times as many cells a side."""
         super().__init__()
         width, points = settings.fusion_width or settings.width, len(settings.keypoints)
         half = width // 2
-        to_grid = nn.Upsample(grid[::-1], mode="bilinear") if settings.smaller_sizes else nn.Identity()
         sources = {
-            "colour": conv(colour_width, width).append(to_grid),
-            "heatmaps": nn.Sequential(nn.Sequential(nn.MaxPool2d(4), to_grid), conv(points, half, 3)),
+            "colour": conv(colour_width, width),
+            "heatmaps": nn.Sequential(nn.MaxPool2d(4), conv(points, half, 3)),
             "fused-image": nn.Sequential(conv(3, half // 2, 3, stride=2), conv(half // 2, half, 3, stride=2)),
         }
         self.sources = nn.ModuleDict({name: sources[name] for name in settings.fusion})

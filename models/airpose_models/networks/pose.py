@@ -20,11 +20,6 @@ POINTS = len(KEYPOINTS)
 _UNSEEN_CLUTTER = 2.0  # off the aircraft logit: what it has never seen looks more like an aircraft than its backgrounds
 
 
-def pixel_extent(crops: Tensor) -> Tensor:
-    """(2,): the width and height of crops (B, H, W, 3). It is made on their device, as a CUDA graph needs."""
-    return torch.cat([torch.full((1,), crops.shape[axis], device=crops.device) for axis in (2, 1)]).float()
-
-
 class PoseNetwork(nn.Module):
     """`forward` takes crops (B, H, W, 3) uint8 and their `airpose.geometry.crops.log_stretch` (B,). It returns:
 
@@ -37,6 +32,7 @@ class PoseNetwork(nn.Module):
     recordable = False  # whether a training step reads no value back, and so can be a CUDA graph
     orientation: OrientationHead
     surface: SurfaceHead | None
+    crop_size: Tensor
     own_points: Tensor
     has_point: Tensor
     map_of: Tensor
@@ -48,6 +44,7 @@ class PoseNetwork(nn.Module):
         own = [KEYPOINTS.index(name) for name in settings.keypoints]
         self._maps = len(own)
         constants = {
+            "crop_size": list(map(float, settings.crop_size)),
             "own_points": own,
             "map_of": [own.index(index) if index in own else 0 for index in range(POINTS)],
             "has_point": [float(index in own) for index in range(POINTS)],
@@ -71,10 +68,9 @@ class PoseNetwork(nn.Module):
         if self.settings.keypoints != KEYPOINTS:
             peaks, present = peaks[:, self.map_of], present * self.has_point
         flags = torch.stack([peaks[..., 2], outputs["visible"].sigmoid(), present], dim=-1)
-        extent = pixel_extent(crops)
-        found = {"keypoints": torch.cat([peaks[..., :2] * extent, flags], dim=-1)}
+        found = {"keypoints": torch.cat([peaks[..., :2] * self.crop_size, flags], dim=-1)}
         if (edges := self._edge_maps(heatmaps.spatial_softmax(outputs["stages"][-1]))) is not None:
-            found["box"] = heatmaps.decode_edges(edges) * extent.repeat(2)
+            found["box"] = heatmaps.decode_edges(edges) * self.crop_size.repeat(2)
         if "aircraft" in outputs:
             found["score"] = (outputs["aircraft"] - _UNSEEN_CLUTTER).sigmoid()
         if "size" in outputs:
@@ -102,8 +98,7 @@ class PoseNetwork(nn.Module):
         return terms
 
     def _stage_losses(self, stages: list[Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
-        extent = pixel_extent(batch["crops"])
-        places, box = batch["points"][:, self.own_points] / extent, batch["box"] / extent.repeat(2)
+        places, box = batch["points"][:, self.own_points] / self.crop_size, batch["box"] / self.crop_size.repeat(2)
         terms, weights = {}, self.settings.loss_weights
         for index, stage in enumerate(stages, 1):
             weight = weights.points * (1.0 if index == len(stages) else weights.early_stages)
@@ -115,7 +110,7 @@ class PoseNetwork(nn.Module):
 
     def figures(self, outputs: dict[str, Any], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         """Values to average in validation, over the network's own keypoints. Attitudes come from the bins alone."""
-        offsets = outputs["peaks"][..., :2] * pixel_extent(batch["crops"]) - batch["points"][:, self.own_points]
+        offsets = outputs["peaks"][..., :2] * self.crop_size - batch["points"][:, self.own_points]
         counted = ((batch["visible"] > 0) & (batch["point_weights"] > 0))[:, self.own_points]
         errors = (10 * offsets / (batch["box"][:, None, 2:] - batch["box"][:, None, :2])).norm(dim=-1)[counted]
         reach = batch["apck_reach"][:, None]

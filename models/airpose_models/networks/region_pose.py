@@ -11,7 +11,7 @@ from airpose_models.networks.fusion import FUSED_WIDTH, Fusion
 from airpose_models.networks.hourglass import StackedHourglass
 from airpose_models.networks.layers import doubled, separable
 from airpose_models.networks.orientation import orientation_head
-from airpose_models.networks.pose import Flags, PoseNetwork, pixel_extent
+from airpose_models.networks.pose import Flags, PoseNetwork
 from airpose_models.networks.region_trunk import ROI_SIDE, RegionTrunk, aligned
 
 _MAP_SIDE = 4 * ROI_SIDE
@@ -33,7 +33,7 @@ class RegionPose(PoseNetwork):
 
     def forward(self, crops: Tensor, log_stretch: Tensor) -> dict[str, Any]:
         normalised = self.trunk.stages.normalised(crops)
-        whole = functional.pad(pixel_extent(crops), (2, 0)).expand(crops.shape[0], 1, 4)
+        whole = functional.pad(self.crop_size, (2, 0)).expand(crops.shape[0], 1, 4)
         colour = aligned(self.trunk(normalised), whole)
         stages, _ = self.hourglass(doubled(self.enlarge(doubled(colour))))
         probabilities, peaks = self.read(stages[-1])

@@ -8,8 +8,8 @@ import numpy as np
 
 from airpose.geometry import crops
 from airpose.geometry.crops import size_of
-from airpose.imaging.drawing import draw_aircraft
 from airpose.imaging.images import save_image
+from airpose.imaging.marks import draw_aircraft
 from airpose.keypoints import KEYPOINTS
 from airpose_models.data.label_files import write_labels
 from airpose_models.data.labels import AircraftLabel, LabelledImage, Picture, PointState

@@ -59,7 +59,8 @@ def recorded_paths(
     for address, by_time in sorted(reports.items()):
         if len(fixes := distinct_places(own := [by_time[time] for time in sorted(by_time)])) >= 4:
             times = np.arange(fixes[0].placed_at, fixes[-1].placed_at, _STEP_S)
-            level = offsets_of(*np.array([fix[2:4] for fix in fixes]).T, camera.altitude_m, camera)
+            latitudes, longitudes = np.array([fix[2:4] for fix in fixes]).T
+            level = offsets_of(latitudes, longitudes, camera.altitude_m, camera)
             places = _smoothed(np.array([fix.placed_at for fix in fixes]), level, times)
             places[:, 2] += GROUND_BELOW_CAMERA_M - _WHEELS_M - _heights(own, times, places, camera)
             yield FlightPath(address, times, places, crab_deg=rng.uniform(-8, 8))

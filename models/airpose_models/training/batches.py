@@ -1,6 +1,6 @@
 """Batches that depend only on the seed, step and process, so that a resumed run sees what an unbroken one would."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
 
 import numpy as np
@@ -23,7 +23,7 @@ _KEPT_BATCHES = 128
 class _Batches(Dataset[Batch]):
     """It is pickled for each worker process, so it may hold no closure."""
 
-    def __init__(self, samplers: Mapping[str, Sampler], schedule: Schedule, seed: int) -> None:
+    def __init__(self, samplers: Sequence[Sampler], schedule: Schedule, seed: int) -> None:
         self._samplers, self._schedule, self._seed, self._rank = samplers, schedule, seed, team.rank()
         self._pool: dict[int, Sample] = {}
 
@@ -38,9 +38,8 @@ class _Batches(Dataset[Batch]):
         return default_collate([self._pooled(index) for index in rng.integers(pool, size=size).tolist()])
 
     def _draw(self, rng: np.random.Generator) -> Sample:
-        """One sample holds a draw of each sampler, whose key stands before its names: `pose/crops`."""
-        draws = {part: sampler.draw(rng) for part, sampler in self._samplers.items()}
-        return {f"{part}/{name}": values for part, draw in draws.items() for name, values in draw.items()}
+        """One sample may hold a frame for the detector and a crop for the pose network, under other names."""
+        return {name: values for sampler in self._samplers for name, values in sampler.draw(rng).items()}
 
     def _pooled(self, index: int) -> Sample:
         if index not in self._pool:
@@ -49,7 +48,7 @@ class _Batches(Dataset[Batch]):
 
 
 def batches(
-    samplers: Mapping[str, Sampler], schedule: Schedule, seed: int, first_step: int, workers: int
+    samplers: Sequence[Sampler], schedule: Schedule, seed: int, first_step: int, workers: int
 ) -> DataLoader[Batch]:
     """Endless."""
     steps, pin = _Batches(samplers, schedule, seed), workers > 0 and torch.cuda.is_available()

@@ -76,7 +76,7 @@ class Teacher:
             return None
         shape = self._estimator.bundle.shapes[[USUAL_SIZE if seen.size is None else seen.size.mean(0).argmax()]]
         start = least_squares_quaternion(attitudes[None], agreeing[[typical]])
-        [attitude], [fitted], [disputed] = fit_airframe(shape, points[None], trust[None], label.box[None], start)
+        [attitude], [fitted], [disputed], _ = fit_airframe(shape, points[None], trust[None], label.box[None], start)
         misfits, given = disputed & (present > 0.5), label.any_attitude
         if misfits.sum() > _MAX_REPAIRS:
             return None
@@ -94,4 +94,4 @@ class Teacher:
         )
 
     def _sight(self, looks: list[Look]) -> Sightings:
-        return sight(self._estimator.backend, looks, [self._estimator.bundle.manifest.pose_input])
+        return sight(self._estimator.backend, looks, self._estimator.bundle.manifest.pose_input)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from rich.progress import Progress
@@ -23,7 +23,7 @@ from airpose_models.preset import Preset
 from airpose_models.training import team
 from airpose_models.training.averaging import Average
 from airpose_models.training.batches import Batch, batches, reused
-from airpose_models.training.learner import Learner, samplers_for, samples_for
+from airpose_models.training.learner import Learner, samples_for
 from airpose_models.training.optimiser import Muon, make_optimisers, rate_share
 from airpose_models.training.recording import Recorded
 from airpose_models.training.starting_weights import start_from
@@ -75,11 +75,6 @@ def _needs_pretrained(preset: Preset, role: Role, options: TrainingOptions) -> b
     return role is Role.POSE and bool(preset.pose.guide) and not read_preset(options.start_from, role).pose.guide
 
 
-class _Phase(NamedTuple):
-    trains_attention: bool
-    norms_frozen: bool
-
-
 class Trainer:
     def __init__(self, preset: Preset, role: Role, sources: Sources, options: TrainingOptions) -> None:
         self._checkpoint = checkpoint_path(options.run, role)
@@ -108,9 +103,10 @@ class Trainer:
         self._shared = team.sharing_gradients(self.learner)
         self._bfloat16 = self._schedule.bfloat16 and _has_fast_bfloat16(options.device)
         on_gpu = options.device == "cuda"
-        self._stride, self._reuse = (self._schedule.gpu_steps, self._schedule.gpu_reuse) if on_gpu else (1, 1)
+        self._stride: int = self._schedule.gpu_steps if on_gpu else 1
+        self._reuse: int = self._schedule.gpu_reuse if on_gpu else 1
         self._records = on_gpu and self.learner.recordable and self._shared is self.learner and not self._schedule.pool
-        self._phase: _Phase | None = None
+        self._trains_attention: bool | None = None
         self._directions: Callable[[Batch], Batch]
 
     @property
@@ -150,7 +146,7 @@ class Trainer:
         schedule = self._schedule.model_copy(update={"batch": self._schedule.batch * self._stride})
         for sources, until in ((self._sources.without_photos(), schedule.photos_from), (self._sources, math.inf)):
             if self.progress < until:
-                samplers = samplers_for(sources, self._preset, self.learner.networks)
+                samplers = [samples_for(sources, self._preset, role) for role in self.learner.networks]
                 fresh: Iterable[Batch] = batches(samplers, schedule, options.seed, self.step, options.workers)
                 for batch in reused(fresh, self._reuse, options.device) if self._reuse > 1 else fresh:
                     yield batch
@@ -159,11 +155,10 @@ class Trainer:
 
     def train_step(self, batch: Batch) -> dict[str, Tensor]:
         schedule, progress = self._schedule, self.progress
-        if (
-            phase := _Phase(progress >= schedule.attention_from, progress >= schedule.norms_frozen_from)
-        ) != self._phase:
-            directions = partial(self._find_directions, phase)
-            self._phase, self._directions = phase, Recorded(directions) if self._records else directions
+        if (trains_attention := progress >= schedule.attention_from) != self._trains_attention:
+            directions = partial(self._find_directions, trains_attention)
+            self._trains_attention = trains_attention
+            self._directions = Recorded(directions) if self._records else directions
         # Dropout and the choice of regions must not depend on where a run was resumed.
         torch.manual_seed(hash((self._options.seed, self.step, team.rank())))
         losses = self._directions(
@@ -179,15 +174,13 @@ class Trainer:
         self._average.update(self.step, self._stride)
         return losses
 
-    def _find_directions(self, phase: _Phase, batch: Batch) -> Batch:
+    def _find_directions(self, trains_attention: bool, batch: Batch) -> Batch:
         """The part of a step that needs no rate. Gives the losses, and the length of the `gradient`."""
         self.learner.train().zero_grad()
-        if phase.norms_frozen:
-            self.learner.freeze_norms()
         with torch.autocast(self._options.device, torch.bfloat16, enabled=self._bfloat16):
             losses = self._shared(batch)
         torch.stack(list(losses.values())).sum().backward()
-        for gate in () if phase.trains_attention else self.learner.attention_gates():
+        for gate in () if trains_attention else self.learner.attention_gates():
             gate.zero_grad()
         length = torch.nn.utils.clip_grad_norm_(self.learner.parameters(), self._schedule.max_gradient_norm)
         for optimiser in self._optimisers:

@@ -1,5 +1,6 @@
 // A small solid aircraft, turned to an attitude and drawn far side first.
 
+import { svg } from "./dom.js";
 import { rotate } from "./geometry.js";
 
 const SCALE = 40;
@@ -22,19 +23,15 @@ const FACES = [
   [FIN, YELLOW],
 ];
 
-export function drawAirframe(group, quaternion) {
+export function airframe(quaternion) {
   const depth = corners => corners.reduce((sum, [x]) => sum + x, 0);
   const turned = FACES.map(([corners, colour]) => [corners.map(corner => rotate(quaternion, corner)), colour]);
   turned.sort(([a], [b]) => depth(b) - depth(a));
-  group.replaceChildren(
-    ...turned.map(([corners, colour]) => {
-      const polygon = document.createElementNS(group.namespaceURI, "polygon");
-      const shade = `rgb(${colour.map(channel => Math.round(channel * (0.45 + 0.55 * facing(corners))))})`;
-      polygon.setAttribute("points", corners.map(([, y, z]) => `${SCALE * y},${SCALE * z}`).join(" "));
-      for (const attribute of ["fill", "stroke"]) polygon.setAttribute(attribute, shade);
-      return polygon;
-    }),
-  );
+  const polygons = turned.map(([corners, colour]) => {
+    const shade = `rgb(${colour.map(channel => Math.round(channel * (0.45 + 0.55 * facing(corners))))})`;
+    return svg("polygon", { points: corners.map(([, y, z]) => `${SCALE * y},${SCALE * z}`).join(" "), fill: shade, stroke: shade });
+  });
+  return svg("g", { class: "airframe" }, polygons);
 }
 
 /** How squarely a face meets the line of sight, from 0 to 1. */

@@ -34,6 +34,11 @@ export class AirPose {
     return this.#json("POST", "v1/predict/batch", options, form);
   }
 
+  /** The image as the service sees it, as a JPEG Blob: upright, and in a form that any browser shows. */
+  picture(image) {
+    return this.#call("blob", "POST", "v1/picture", {}, image);
+  }
+
   model() {
     return this.#json("GET", "v1/model");
   }
@@ -44,8 +49,8 @@ export class AirPose {
   }
 
   /** The state of each stream and of the feed; with a stream's name, also the traffic around its camera. */
-  status(stream) {
-    return this.#json("GET", "v1/status", { stream });
+  status(stream, noticesAfter) {
+    return this.#json("GET", "v1/status", { stream, notices_after: noticesAfter });
   }
 
   /** One aircraft.json document, as an object. */
@@ -79,21 +84,19 @@ export class AirPose {
       }
       if (signal?.aborted) return;
       onInterrupted?.(cause);
-      await pause(2 ** failures / 2);
+      await pause(2 ** failures / 2, signal);
     }
   }
 
   /** Opens a stream. A browser cannot send the key on a WebSocket, so this trades it for a ticket first. */
   async openStream(name, options = {}) {
     const { ticket } = await this.#json("POST", "v1/tickets");
-    const url = this.#url(`v1/streams/${encodeURIComponent(name)}`, { ...options, live: false, ticket });
-    const socket = new WebSocket(url.href.replace(/^http/, "ws"));
-    await new Promise((resolve, reject) => {
-      const detail = "the stream was refused: its name is in use, there are too many, or this origin is not allowed";
-      socket.onopen = resolve;
-      socket.onerror = () => reject(new AirPoseError({ code: "stream_refused", detail }));
-    });
-    return new Stream(socket);
+    const [path, query] = [`v1/streams/${encodeURIComponent(name)}`, { ...options, live: false }];
+    const socket = new WebSocket(this.#url(path, { ...query, ticket }).href.replace(/^http/, "ws"));
+    const { type } = await new Promise(resolve => (socket.onopen = socket.onerror = resolve));
+    if (type === "open") return new Stream(socket);
+    await this.#json("GET", path, query); // a WebSocket's error hides its cause, which this raises
+    throw new AirPoseError({ code: "stream_refused", detail: "the stream was refused: a proxy may not pass WebSockets, or this origin is not allowed" });
   }
 
   #url(path, { boxes, ...fields } = {}) {
@@ -103,10 +106,14 @@ export class AirPose {
     return url;
   }
 
-  async #json(method, path, query, body) {
+  #json(method, path, query, body) {
+    return this.#call("json", method, path, query, body);
+  }
+
+  async #call(form, method, path, query, body) {
     for (let attempt = 0; ; attempt++) {
       try {
-        return await (await this.#fetch(method, path, query, body, AbortSignal.timeout(this.#timeoutMs))).json();
+        return await (await this.#fetch(method, path, query, body, AbortSignal.timeout(this.#timeoutMs)))[form]();
       } catch (error) {
         if (attempt >= this.#retries || ![429, 502, 503, 504].includes(error.status)) throw error;
         await pause(error.retryAfterS || 2 ** attempt / 4);
@@ -176,6 +183,10 @@ async function* eventsOf(response) {
   }
 }
 
-function pause(seconds) {
-  return new Promise(resolve => setTimeout(resolve, 1000 * Math.min(seconds, MAX_RETRY_WAIT_S)));
+function pause(seconds, signal) {
+  return new Promise(resolve => {
+    const end = () => (clearTimeout(timer), signal?.removeEventListener("abort", end), resolve());
+    const timer = setTimeout(end, 1000 * Math.min(seconds, MAX_RETRY_WAIT_S));
+    signal?.addEventListener("abort", end);
+  });
 }

@@ -15,6 +15,7 @@ from airpose_service.http.access import Access
 from airpose_service.http.predictor import Predictor
 from airpose_service.http.problems import install_problem_handlers
 from airpose_service.http.recording import RecordRequests
+from airpose_service.http.routes.open_inference import open_inference_routes
 from airpose_service.http.routes.operations import DASHBOARD, operation_routes
 from airpose_service.http.routes.predictions import prediction_routes
 from airpose_service.http.routes.streams import stream_routes
@@ -84,6 +85,7 @@ def create_app(
         (world_routes(streams, feed, notices, admission), access.check_stream),
     ):
         app.include_router(routes, dependencies=[Depends(guard)], responses=PROBLEMS)
+    app.include_router(open_inference_routes(predictor, runner, access))
     app.include_router(operation_routes(runner, metrics))
     app.mount("/swagger", StaticFiles(packages=[("fastapi_offline", "static")]))
     app.mount("/static", StaticFiles(directory=DASHBOARD))

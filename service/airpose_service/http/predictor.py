@@ -3,6 +3,7 @@
 import asyncio
 import math
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from typing import Any
 
@@ -12,11 +13,14 @@ from starlette.requests import ClientDisconnect, Request
 from airpose import AirPoseError, Options, Result
 from airpose.errors import OverloadedError
 from airpose.imaging.headers import read_header
+from airpose.imaging.images import as_jpeg, reduced
 from airpose.pipeline.job import Guidance
-from airpose_service.http.uploads import read_images
+from airpose_service.http.uploads import Hold, read_images
 from airpose_service.inference.admission import Admission
 from airpose_service.inference.runner import Runner
 from airpose_service.telemetry.metrics import Metrics
+
+_MAX_PICTURE_SIDE = 8192
 
 
 class Predictor:
@@ -27,9 +31,19 @@ class Predictor:
 
     async def answer(self, request: Request, options: Options, most_images: int) -> list[Result | AirPoseError]:
         """A result or an error for each image of the request, in order."""
+
+        async def read(hold: Hold) -> tuple[list[bytes], Options]:
+            return await read_images(request, hold, most_images), options
+
+        return await self.answer_from(request, read)
+
+    async def answer_from(
+        self, request: Request, read: Callable[[Hold], Awaitable[tuple[list[bytes], Options]]]
+    ) -> list[Result | AirPoseError]:
+        """The same for a body of another form, from which `read` takes the images and their options."""
         self._check_alive()
         with self._admission.request() as hold:
-            images = await read_images(request, hold, most_images)
+            images, options = await read(hold)
             work = asyncio.gather(*(self._outcome(image, options) for image in images))
             # After the body, only a disconnect can come.
             hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
@@ -45,6 +59,13 @@ class Predictor:
                 return work.result()
             self._metrics.dropped_frames.labels("disconnect" if done else "deadline").inc(len(images))
             raise ClientDisconnect if done else self._too_late()
+
+    async def picture(self, request: Request) -> bytes:
+        """The request's image as a JPEG."""
+        with self._admission.request() as hold:
+            [image] = await read_images(request, hold, 1)
+            async with self._turns, self._admission.upload_pixels.taken(math.prod(read_header(image).size)):
+                return await asyncio.to_thread(lambda: as_jpeg(reduced(image, _MAX_PICTURE_SIDE), 90))
 
     async def stream_frame(self, image: bytes | np.ndarray, options: Options, guidance: Guidance) -> Result:
         """A stream has one frame in progress at most, so it goes ahead of the requests that wait for their turn."""

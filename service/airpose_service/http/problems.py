@@ -26,10 +26,12 @@ def _as_airpose_error(error: Exception) -> AirPoseError:
     return AirPoseError("the service failed; its log has the cause")
 
 
-async def _respond(_: Request, error: Exception) -> JSONResponse:
+async def _respond(request: Request, error: Exception) -> JSONResponse:
     known = _as_airpose_error(error)
     headers = _HEADERS.get(known.status) or getattr(error, "headers", None)
-    return JSONResponse(known.problem(), known.status, headers, MEDIA_TYPE)
+    # The Open Inference Protocol's clients look for `error`.
+    extra = {"error": str(known)} if request.scope["path"].startswith("/v2") else {}
+    return JSONResponse(known.problem() | extra, known.status, headers, MEDIA_TYPE)
 
 
 def install_problem_handlers(app: FastAPI) -> None:

@@ -12,8 +12,8 @@ from airpose_service.telemetry.metrics import Metrics
 
 _HEADER = b"x-request-id"
 _USABLE_ID = re.compile(rb"[\w.:-]{1,128}")
-_ROUTINE = ("/health/live", "/health/ready", "/metrics")
-_OPEN_ENDED = ("/v1/events", "/v1/streams/{name}")
+_ROUTINE = ("/health/live", "/health/ready", "/metrics", "/v1/status", "/v2/health/live", "/v2/health/ready")
+_OPEN_ENDED = ("/v1/events", "/v1/notices", "/v1/streams/{name}")
 _log = logging.getLogger("airpose.access")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from datetime import UTC, datetime
+from enum import IntEnum
 from typing import Annotated, Any
 
 from fastapi.responses import StreamingResponse
@@ -38,10 +39,18 @@ class StreamMessage(VideoOptions):
     captured_at: Annotated[AwareDatetime, Field(ge=_EARLIEST, lt=_LATEST)] | None = None
 
 
+class PictureSide(IntEnum):
+    """Few, since each that is in use costs an encoding."""
+
+    SMALL = 960
+    LARGE = 1920
+
+
 class EventsQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
     stream: str | None = Field(None, description="Only this stream's results.")
-    pictures: bool = Field(False, description="Add `picture`, a small JPEG as a data URL, to some of the results.")
+    pictures: bool = Field(False, description="Add `picture`, a JPEG as a data URL, to some of the results.")
+    picture_side: PictureSide = Field(PictureSide.SMALL, description="The most pixels along a picture's long side.")
     ticket: str | None = None
 
 

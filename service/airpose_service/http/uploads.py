@@ -1,30 +1,39 @@
 """Reads the images of a request, as multipart fields or as the raw body, within the limits and without the disk."""
 
 import asyncio
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request
 
-from airpose.errors import InvalidRequestError, SlowUploadError, TooLargeError
+from airpose.errors import InvalidRequestError, SlowUploadError, TooLargeError, UnsupportedImageError
 from airpose.imaging.sources import MAX_BYTES, check_byte_count
 
 FIELD = "image"
 MAX_BATCH_IMAGES = 256
 _UPLOAD_SECONDS, _SILENCE_SECONDS = 300, 20
+_TEXT_START = re.compile(rb'\s*([{\["]|data:|\w+=|[A-Za-z0-9+/_-]{24})')  # JSON, a data URL, a form or base64
+
+type Hold = Callable[[int], None]  # is told the size of each piece of an upload before it is kept
 
 
 class _InMemoryParser(MultiPartParser):
     spool_max_size = MAX_BYTES
 
 
-async def read_images(request: Request, hold: Callable[[int], None], most: int) -> list[bytes]:
-    """From 1 to `most` encoded images. `hold` is told the size of each piece before it is kept."""
+async def read_images(request: Request, hold: Hold, most: int) -> list[bytes]:
+    """From 1 to `most` encoded images."""
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         if most > 1:
             raise InvalidRequestError(f"send a multipart body, with a file in a field '{FIELD}' for each image")
-        return [await read_body(request, hold)]
+        if _TEXT_START.match(body := await read_body(request, hold)):
+            raise UnsupportedImageError(
+                "the body is text, such as JSON or base64; send the image file's own bytes, as in "
+                f"curl --data-binary @photo.jpg or curl -F {FIELD}=@photo.jpg"
+            )
+        return [body]
     async with _in_time(request):
         images = await _read_fields(request, hold)
     if len(images) > most == 1:
@@ -34,7 +43,7 @@ async def read_images(request: Request, hold: Callable[[int], None], most: int) 
     return images
 
 
-async def read_body(request: Request, hold: Callable[[int], None]) -> bytes:
+async def read_body(request: Request, hold: Hold) -> bytes:
     async with _in_time(request):
         return b"".join([piece async for piece in _pieces(request, hold)])
 
@@ -51,7 +60,7 @@ async def _in_time(request: Request) -> AsyncIterator[None]:
         ) from error
 
 
-async def _pieces(request: Request, hold: Callable[[int], None]) -> AsyncGenerator[bytes]:
+async def _pieces(request: Request, hold: Hold) -> AsyncGenerator[bytes]:
     total, pieces = 0, request.stream()
     while True:
         async with asyncio.timeout(_SILENCE_SECONDS):  # or idle connections could hold every place
@@ -63,7 +72,7 @@ async def _pieces(request: Request, hold: Callable[[int], None]) -> AsyncGenerat
         yield piece
 
 
-async def _read_fields(request: Request, hold: Callable[[int], None]) -> list[bytes]:
+async def _read_fields(request: Request, hold: Hold) -> list[bytes]:
     try:
         form = await _InMemoryParser(request.headers, _pieces(request, hold), max_files=4 * MAX_BATCH_IMAGES).parse()
     except (MultiPartException, ValueError) as error:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -17,7 +17,7 @@ KEEP_ALIVE_S = 15  # proxies close what is silent for long
 @dataclass(eq=False)
 class _Listener:
     stream: str | None  # None for all
-    pictures: bool
+    picture_side: int  # 0 for no pictures
     backlog: deque[bytes]
     woken: asyncio.Event = field(default_factory=asyncio.Event)
 
@@ -29,24 +29,27 @@ class Events:
         self._listeners: set[_Listener] = set()
         self._metrics, self._closed = metrics, False
 
-    def wants_pictures(self, stream: str) -> bool:
-        return any(listener.pictures and listener.stream in (None, stream) for listener in self._listeners)
+    def picture_sides(self, stream: str) -> set[int]:
+        """The sizes at which its pictures are wanted."""
+        return {listener.picture_side for listener in self._listeners if listener.stream in (None, stream)} - {0}
 
-    def publish(self, stream: str, result_json: str, picture_url: str | None = None) -> None:
+    def publish(self, stream: str, result_json: str, url_by_side: Mapping[int, str]) -> None:
         plain = f"data: {result_json}\n\n".encode()
-        pictured = f'data: {result_json[:-1]},"picture":"{picture_url}"}}\n\n'.encode() if picture_url else plain
+        pictured = {
+            side: f'data: {result_json[:-1]},"picture":"{url}"}}\n\n'.encode() for side, url in url_by_side.items()
+        }
         for listener in self._listeners:
             if listener.stream in (None, stream):
                 self._metrics.dropped_events.inc(len(listener.backlog) == listener.backlog.maxlen)
-                listener.backlog.append(pictured if listener.pictures else plain)
+                listener.backlog.append(pictured.get(listener.picture_side, plain))
                 listener.woken.set()
 
     def check_room(self) -> None:
         if len(self._listeners) >= MAX_LISTENERS:
             raise OverloadedError(f"the service has {MAX_LISTENERS} listeners, which is all it takes")
 
-    async def listen(self, stream: str | None, pictures: bool) -> AsyncIterator[bytes]:
-        listener = _Listener(stream, pictures, deque(maxlen=_PICTURE_BACKLOG if pictures else _BACKLOG))
+    async def listen(self, stream: str | None, picture_side: int) -> AsyncIterator[bytes]:
+        listener = _Listener(stream, picture_side, deque(maxlen=_PICTURE_BACKLOG if picture_side else _BACKLOG))
         self._listeners.add(listener)
         try:
             yield b": listening\n\n"

@@ -14,7 +14,7 @@ from airpose_service.live.events import KEEP_ALIVE_S, MAX_LISTENERS
 from airpose_service.telemetry.metrics import Metrics
 
 KEPT_NOTICES = 10_000
-_AT_ONCE = 50
+_AT_ONCE = _LATEST = 50
 _log = logging.getLogger("airpose")
 
 
@@ -23,13 +23,15 @@ class Notices:
 
     def __init__(self, metrics: Metrics) -> None:
         self._kept: deque[tuple[str, bytes]] = deque(maxlen=KEPT_NOTICES)  # each with its stream
+        self._latest: deque[Notice] = deque(maxlen=_LATEST)
         # Ids count on from the time in microseconds, so those of an earlier run of the service are all lower.
-        self._last_id = time.time_ns() // 1000
+        self.last_id = time.time_ns() // 1000
         self._metrics, self._news, self._listeners, self._closed = metrics, asyncio.Event(), 0, False
 
     def publish(self, notice: Notice) -> None:
-        self._last_id += 1
-        self._kept.append((notice.stream, f"id: {self._last_id}\ndata: {notice.model_dump_json()}\n\n".encode()))
+        self.last_id += 1
+        self._kept.append((notice.stream, f"id: {self.last_id}\ndata: {notice.model_dump_json()}\n\n".encode()))
+        self._latest.append(notice)
         self._metrics.notices.labels(notice.kind).inc()
         if notice.rule:  # only the cameras file names rules and their streams
             self._metrics.alerts.labels(notice.stream, notice.rule).inc()
@@ -37,6 +39,9 @@ class Notices:
         fields = notice.model_dump(include={"kind", "stream", "track_id", "rule"}, exclude_none=True)
         _log.log(level, "%s", notice.message, extra={"fields": fields})
         self._wake()
+
+    def latest_after(self, notice_id: int) -> list[Notice]:
+        return list(self._latest)[notice_id - self.last_id :] if notice_id < self.last_id else []
 
     def _wake(self) -> None:
         self._news.set()
@@ -48,19 +53,19 @@ class Notices:
 
     async def listen(self, stream: str | None, after: int | None) -> AsyncIterator[bytes]:
         """Those after the id `after`; without it, those from now on."""
-        seen = self._last_id if after is None else min(after, self._last_id)
+        seen = self.last_id if after is None else min(after, self.last_id)
         self._listeners += 1
         try:
             yield f"id: {seen}\n\n".encode()  # so that a listener that has had none yet can come back to this place
-            while seen < self._last_id or not self._closed:
-                if not (unseen := min(self._last_id - seen, len(self._kept))):
-                    seen = self._last_id
+            while seen < self.last_id or not self._closed:
+                if not (unseen := min(self.last_id - seen, len(self._kept))):
+                    seen = self.last_id
                     with suppress(TimeoutError):
                         await asyncio.wait_for(self._news.wait(), KEEP_ALIVE_S)
                     yield b":\n\n"
                     continue
                 events = list(islice(self._kept, len(self._kept) - unseen, len(self._kept) - unseen + _AT_ONCE))
-                seen = self._last_id - unseen + len(events)
+                seen = self.last_id - unseen + len(events)
                 yield b"".join(event for name, event in events if stream in (None, name)) or b":\n\n"
         finally:
             self._listeners -= 1

@@ -13,9 +13,7 @@ import numpy as np
 
 from airpose import AirPoseError, Options
 from airpose.errors import OverloadedError, StreamInUseError
-from airpose.geometry import crops
-from airpose.imaging.frames import Frame
-from airpose.imaging.images import jpeg_url
+from airpose.imaging.images import jpeg_url, reduced
 from airpose.pipeline.job import Guidance
 from airpose.results import LiveResult, Notice, Result
 from airpose.world.observer import Observer
@@ -26,7 +24,7 @@ from airpose_service.live.events import Events
 from airpose_service.live.notices import Notices
 from airpose_service.telemetry.metrics import Metrics
 
-_PICTURE_SIDE, _PICTURE_EVERY_S = 960, 0.08
+_PICTURE_EVERY_S = 0.08
 _CLOSING_S = 2  # a client may have closed a stream, and opened it again, before the close has come through
 
 type Predict = Callable[[bytes | np.ndarray, Options, Guidance], Awaitable[Result]]
@@ -128,10 +126,10 @@ class Stream:
         self.options = arrival.options
         found = await self._predict(image, arrival.options, self._observer.guidance(time_s))
         reply = await asyncio.to_thread(self._observe, found, image, arrival, time_s)
-        picture = None
-        if self._events.wants_pictures(self.name) and time.monotonic() - self._pictured_at > _PICTURE_EVERY_S:
-            self._pictured_at, picture = time.monotonic(), await asyncio.to_thread(_picture_url, image)
-        self._events.publish(self.name, reply, picture)
+        sides, pictures = self._events.picture_sides(self.name), {}
+        if sides and time.monotonic() - self._pictured_at > _PICTURE_EVERY_S:
+            self._pictured_at, pictures = time.monotonic(), await asyncio.to_thread(_picture_urls, image, sides)
+        self._events.publish(self.name, reply, pictures)
         self._metrics.result_age.observe(time.time() - arrival.arrived_at)
         return reply
 
@@ -156,11 +154,8 @@ class Stream:
             self._loop.call_soon_threadsafe(self._notices.publish, notice)
 
 
-def _picture_url(image: bytes | np.ndarray) -> str:
-    frame = Frame(image, _PICTURE_SIDE)
-    scale = min(1, _PICTURE_SIDE / max(frame.size))
-    width, height = (max(1, round(side * scale)) for side in frame.size)
-    return jpeg_url(frame.warp(crops.scaling(scale), (width, height)))
+def _picture_urls(image: bytes | np.ndarray, sides: set[int]) -> dict[int, str]:
+    return {side: jpeg_url(reduced(image, side)) for side in sides}
 
 
 class Streams:
@@ -171,15 +166,18 @@ class Streams:
         self.by_name: dict[str, Stream] = {}
         outlets.metrics.streams.set_function(lambda: len(self.by_name))
 
+    def check_room(self, name: str) -> None:
+        if name in self.by_name:
+            raise StreamInUseError(f"a stream named {name!r} is open already")
+        if len(self.by_name) >= self._most:
+            raise OverloadedError("the service has as many streams as it may hold; try again shortly")
+
     @asynccontextmanager
     async def open(self, name: str, camera: Camera | None = None) -> AsyncIterator[Stream]:
         if name in self.by_name:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self.by_name[name].closed.wait(), _CLOSING_S)
-        if name in self.by_name:
-            raise StreamInUseError(f"a stream named {name!r} is open already")
-        if len(self.by_name) >= self._most:
-            raise OverloadedError("the service has as many streams as it may hold; try again shortly")
+        self.check_room(name)
         holding = self._admission.holding(for_stream=True)
         self.by_name[name] = stream = Stream(name, holding, self._outlets, camera)
         try:

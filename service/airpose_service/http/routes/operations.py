@@ -22,12 +22,12 @@ def operation_routes(runner: Runner, metrics: Metrics) -> APIRouter:
     @router.get("/health/live", responses=PROBLEMS)
     async def live() -> dict[str, str]:
         """Fails when only a restart would help."""
-        return _probe(runner.alive)
+        return probe(runner.alive)
 
     @router.get("/health/ready", responses=PROBLEMS)
     async def ready() -> dict[str, str]:
         """The port only opens once the model has passed its self-check."""
-        return _probe(runner.ready)
+        return probe(runner.ready)
 
     @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
     async def scrape() -> Response:
@@ -50,7 +50,7 @@ def operation_routes(runner: Runner, metrics: Metrics) -> APIRouter:
     return router
 
 
-def _probe(passes: bool) -> dict[str, str]:
+def probe(passes: bool) -> dict[str, str]:
     if not passes:
         raise AirPoseError.of("inference has stopped or is stuck", 503, "unhealthy")
     return {"status": "ok"}

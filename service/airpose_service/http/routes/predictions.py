@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 
 from airpose import AirPoseError, Result
 from airpose_service.http.access import TICKET_SECONDS, Access
@@ -17,6 +17,10 @@ from airpose_service.http.schemas import (
     upload_schema,
 )
 from airpose_service.http.uploads import MAX_BATCH_IMAGES
+
+
+class Jpeg(Response):
+    media_type = "image/jpeg"
 
 
 def prediction_routes(predictor: Predictor, description: ModelReply, access: Access) -> APIRouter:
@@ -35,6 +39,11 @@ def prediction_routes(predictor: Predictor, description: ModelReply, access: Acc
         """A result or an error for each `image` field, in order."""
         outcomes = await predictor.answer(request, query.options(), MAX_BATCH_IMAGES)
         return [FailedImage(error=Problem(**o.problem())) if isinstance(o, AirPoseError) else o for o in outcomes]
+
+    @router.post("/picture", openapi_extra=upload_schema(many=False), response_class=Jpeg)
+    async def picture(request: Request) -> Jpeg:
+        """One image as the model sees it: upright, in 8 bits, and as a JPEG that any browser shows."""
+        return Jpeg(await predictor.picture(request))
 
     @router.get("/model")
     async def model() -> ModelReply:

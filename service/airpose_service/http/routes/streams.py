@@ -32,7 +32,13 @@ def stream_routes(streams: Streams, events: Events) -> APIRouter:
     async def listen(query: Annotated[EventsQuery, Query()]) -> EventStream:
         """Server-sent events: the tracked results of every stream, or of one."""
         events.check_room()
-        return EventStream(events.listen(query.stream, query.pictures))
+        return EventStream(events.listen(query.stream, query.picture_side if query.pictures else 0))
+
+    @router.get("/streams/{name}")
+    async def check_stream(name: StreamName, _: Annotated[StreamQuery, Query()]) -> dict[str, str]:
+        """Fails as a WebSocket at this address would. A browser cannot read why that was refused."""
+        streams.check_room(name)
+        return {"status": "ok"}
 
     @router.websocket("/streams/{name}")
     async def stream_frames(socket: WebSocket, name: StreamName, query: Annotated[StreamQuery, Query()]) -> None:

@@ -30,6 +30,12 @@ class NoticesQuery(BaseModel):
     ticket: str | None = None
 
 
+class StatusQuery(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+    stream: str | None = Field(None, description="Add the traffic around this stream's camera.")
+    notices_after: int | None = Field(None, ge=0, description="Add the notices after this id.")
+
+
 class Taken(BaseModel):
     aircraft: int = Field(description="Those that could be read.")
 
@@ -60,6 +66,8 @@ class Status(BaseModel):
     streams: list[StreamState]
     feed: FeedState | None = Field(description="Null if the service has never had or asked for traffic.")
     traffic: list[Nearby] = Field(description="Within 15 km of the camera of `stream`.")
+    notices: list[Notice] = Field(description="The last 50 at most of those after `notices_after`, the oldest first.")
+    last_notice_id: int
 
 
 def world_routes(streams: Streams, feed: Feed, notices: Notices, admission: Admission) -> APIRouter:
@@ -81,14 +89,17 @@ def world_routes(streams: Streams, feed: Feed, notices: Notices, admission: Admi
         return EventStream(notices.listen(query.stream, query.after if last_event_id is None else last_event_id))
 
     @router.get("/status")
-    async def status(stream: str | None = None) -> Status:
+    async def status(query: Annotated[StatusQuery, Query()]) -> Status:
         """The state of each stream and of the feed, and the traffic around one stream's camera."""
         heard_at = None if feed.heard_at is None else datetime.fromtimestamp(feed.heard_at, UTC)
-        place = streams.by_name[stream].options.place if stream in streams.by_name else None
+        place = streams.by_name[query.stream].options.place if query.stream in streams.by_name else None
+        traffic = await asyncio.to_thread(_nearby, feed, place) if place else []
         return Status(
             streams=[_state(own) for _, own in sorted(streams.by_name.items())],
             feed=FeedState(is_up=feed.is_up, heard_at=heard_at) if feed.is_expected else None,
-            traffic=await asyncio.to_thread(_nearby, feed, place) if place else [],
+            traffic=traffic,
+            notices=[] if query.notices_after is None else notices.latest_after(query.notices_after),
+            last_notice_id=notices.last_id,
         )
 
     return router
