@@ -6,13 +6,15 @@ import pytest
 from hypothesis import given
 
 from airpose import Options
-from airpose.geometry import rotations
+from airpose.geometry import boxes, crops, rotations
+from airpose.imaging.frames import Frame
 from airpose.imaging.images import load_image
 from airpose.pipeline.attitudes import Reading, attitude_fields
 from airpose.results import Box
 from airpose.tracking import Tracker
 from airpose.tracking.association import Expected, associate
 from airpose.tracking.attitude_filter import AttitudeFilter
+from airpose.tracking.likeness import Likeness
 from airpose.tracking.sweep import Sweep
 from conftest import SAMPLE
 from strategies import generators, quaternions
@@ -177,6 +179,22 @@ def test_the_bearing_and_elevation_are_those_of_the_ray_through_the_box(estimato
 def test_real_aircraft_are_held_steadily(estimator, shared, clip):
     figures = clip_figures(estimator, shared / f"data/clips/{clip}.mp4")
     assert (figures.held >= 85, figures.ids <= 2, figures.change_p99_deg <= 5) == (True,) * 3, figures
+    if clip == "V_AIRPLANE_012":  # it comes head-on
+        assert (figures.toward >= 90, figures.jumps) == (True, 0), figures
+
+
+@pytest.mark.parametrize("rate", [-0.004, 0, 0.004])
+def test_growth_is_measured_by_the_picture_however_the_box_jumps(flight, rate):
+    rng, picture, own_box = np.random.default_rng(0), load_image(flight[0].path), flight[0].aircraft[0].box
+
+    def seen(step):
+        transform = crops.scaling(0.25 * np.exp(rate * step), boxes.centre(own_box), (100 + step, 60))
+        frame = Frame(crops.warp(picture, transform, (200, 120)))
+        return frame, crops.apply_to_box(transform, own_box) + rng.normal(0, 2, 4)
+
+    likeness = Likeness(*seen(0))
+    assert sum(likeness.growth(*seen(step)) for step in range(1, 21)) == pytest.approx(20 * rate, abs=0.02)
+    assert likeness.growth(Frame(np.zeros((120, 200, 3), np.uint8)), seen(0)[1]) is None
 
 
 def test_birds_are_not_tracked(estimator, shared):

@@ -12,6 +12,7 @@ from airpose.pipeline.job import Job, Origin, Proposal
 from airpose.pipeline.sightings import Rows, Sightings, look_at, sight
 
 _MAX_OVERLAP = 0.55
+_FAR_PX, _NESTED_SHARE = 80, 0.6
 _MIN_TO_TIGHTEN = 0.25  # the pose network cannot find the edges of what it takes for no aircraft
 
 
@@ -52,5 +53,13 @@ def _distinct(finds: Finds, jobs: Sequence[Job]) -> Finds:
     for index, job in enumerate(jobs):
         min_score, max_overlap = (job.options.min_score, _MAX_OVERLAP) if job.options.boxes is None else (0, np.inf)
         rows = np.flatnonzero((finds.job == index) & (finds.score >= min_score))
-        kept += rows[boxes.suppress_overlaps(finds.box[rows], finds.score[rows], max_overlap)].tolist()
+        rows = rows[boxes.suppress_overlaps(finds.box[rows], finds.score[rows], max_overlap)]
+        kept += (rows[~_repeats(finds.box[rows])] if len(rows) > 1 and job.options.boxes is None else rows).tolist()
     return finds if kept == list(range(len(finds.job))) else finds[kept]
+
+
+def _repeats(found: np.ndarray) -> np.ndarray:
+    """(N,) bool for boxes (N, 4), best first. A far aircraft may be found both with its thin wings and without."""
+    sides, areas = boxes.long_side(found), boxes.area(found)
+    nested = boxes.shared_area(found[:, None], found) > _NESTED_SHARE * np.minimum.outer(areas, areas)
+    return np.tril(nested & (np.maximum.outer(sides, sides) < _FAR_PX), -1).any(1)

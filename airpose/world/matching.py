@@ -22,6 +22,7 @@ _HEADING_SIGMA, _PITCH_SIGMA, _ROLL_SIGMA = np.radians([1.8, 0.8, 1.0])
 _CLOCK_SIGMA_S, _PLACE_SIGMA_M, _CLIMB_SIGMA = 1.5, 25.0, 2.0
 _SPEED_SIGMA = 0.1  # as a share
 _SURE_COST, _KEPT_COST, _POSSIBLE_COST = 5.0, 12.0, 16.0  # halves of sums of squared deviations
+_HELD_MOTION_COST = 3.0
 _MARGIN = 2.5  # of cost, over the next best
 _SURE_RANGE, _KEPT_RANGE = 0.36, 0.6  # the log of the range that the picture shows, over the feed's
 _SURE_RANGE_SIGMA, _SURE_AFTER_LONG = 0.22, 0.36
@@ -160,7 +161,7 @@ def _paired(number: int, track: Sighted, line: Line, match: Match) -> _Pairing:
     )
     information = float(((expected / noise) ** 2).sum())
     ratio = float(line.slopes[:3] @ (expected / noise**2)) / (information + 1e-9)
-    cost += sum(map(_forgiving, ((line.slopes[:3] - ratio * expected) / noise).tolist()))
+    motion_cost = sum(map(_forgiving, ((line.slopes[:3] - ratio * expected) / noise).tolist()))
     common = math.hypot(_SPEED_SIGMA, 2 * late * growth, flight.velocity_sigma / (speed + 0.1))
     rates_sigma = math.sqrt(1 / (information + 1e-9) + common**2)
 
@@ -168,7 +169,11 @@ def _paired(number: int, track: Sighted, line: Line, match: Match) -> _Pairing:
     by_size = log_metres - line.values[3] - math.log(range_m)
     by_rates = 1 - ratio if rates_sigma > 0.3 else -math.log(max(ratio, 0.05))
     size_sigma = math.hypot(size_sigma, late * growth)
-    cost += (by_rates / rates_sigma) ** 2 / 2 + _forgiving(by_size / size_sigma)
+    motion_cost += (by_rates / rates_sigma) ** 2 / 2
+    if track.match and track.match.heard.address == match.heard.address and motion_cost > _HELD_MOTION_COST:
+        # It has fitted before, so the box is at fault, and only its direction and its size can still be trusted.
+        motion_cost, by_rates = _HELD_MOTION_COST, 0
+    cost += motion_cost + _forgiving(by_size / size_sigma)
     precision = size_sigma**-2 + rates_sigma**-2
     log_range = (by_size / size_sigma**2 + by_rates / rates_sigma**2) / precision
     is_range_known = precision > (_SURE_AFTER_LONG if line.span_s > _LONG_S else _SURE_RANGE_SIGMA) ** -2

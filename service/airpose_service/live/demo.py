@@ -13,7 +13,7 @@ from airpose_service.live.streams import Stream
 from airpose_service.live.traffic import Feed
 
 _FOLDER = Path(__file__).parents[1] / "demo"
-_FIRST_FRAME = 1798804800.0  # in the recording's time
+FIRST_FRAME = 1798804800.0  # in the recording's time
 CAMERA = "demo"
 
 
@@ -33,7 +33,7 @@ async def _play_feed(feed: Feed, starts: asyncio.Queue[float]) -> None:
     for flight in itertools.cycle(range(1, 10)):
         start = await starts.get()
         for document in recording.between(-math.inf, math.inf):
-            document.now += start - _FIRST_FRAME
+            document.now += start - FIRST_FRAME
             for aircraft in document.aircraft:
                 aircraft.hex, aircraft.flight = f"f0000{flight}", f"DEMO{flight}"
             await asyncio.sleep(document.now - time.time())
