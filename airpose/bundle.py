@@ -20,7 +20,7 @@ from airpose.system.files import replacing
 
 FORMAT_VERSION = 1
 SHIPPED = Path(__file__).parent / "shipped"
-SHIPPED_NAME = "airpose-s"
+SHIPPED_BY_NAME = {"airpose-s": SHIPPED, "airpose-commercial": SHIPPED.with_name("shipped_commercial")}
 FILES = MANIFEST, DETECTOR, POSE, SHAPES, REFERENCE = (
     "manifest.json",
     "detector.onnx",
@@ -60,10 +60,8 @@ class Bundle:
 
     @classmethod
     def open(cls, folder: str | os.PathLike[str] | None = None) -> "Bundle":
-        """By its folder, or by the shipped model's name, which is the default."""
-        folder = (
-            SHIPPED if not folder or (os.fspath(folder) == SHIPPED_NAME and not Path(folder).exists()) else Path(folder)
-        )
+        """By its folder, or by a shipped model's name. The default is `airpose-s`."""
+        folder = _own_or_shipped(Path(folder)) if folder else SHIPPED
         if missing := [name for name in FILES if not (folder / name).is_file()]:
             raise ModelError(
                 f"{folder} is not a model bundle: it lacks {', '.join(missing)}. `airpose export` makes one"
@@ -96,8 +94,12 @@ class Bundle:
 
 
 def folder_named(name: Path) -> Path:
-    """In training and export, the word `shipped` stands for the bundle that comes with the package."""
-    return SHIPPED if name == Path("shipped") else name
+    """In training and export, the word `shipped` also stands for the default model."""
+    return SHIPPED if name == Path("shipped") else _own_or_shipped(name)
+
+
+def _own_or_shipped(name: Path) -> Path:
+    return name if name.exists() else SHIPPED_BY_NAME.get(str(name), name)
 
 
 @contextmanager

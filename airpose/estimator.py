@@ -46,7 +46,7 @@ class Estimator:
         threads: int | None = None,
         detector_scale: int | None = None,
     ) -> None:
-        """`model` is a bundle's folder; the default is the shipped one. `threads` defaults to all cores.
+        """`model` is a shipped model's name or a bundle's folder. `threads` defaults to all cores.
 
         `detector_scale` is the option of that name, for the images whose own options do not set it.
         """

@@ -1,6 +1,6 @@
 """What FP16 and INT8 cost in accuracy, measured on the CPU.
 
-Usage: python benchmarks/precision.py LABELS    (scores the `val` split; INT8 is calibrated on the rest)
+Usage: python benchmarks/precision.py LABELS    (scores the photos of the `val` split that have keypoints)
 """
 
 import time

@@ -45,7 +45,9 @@ def clip_figures(estimator: Estimator, clip: Path) -> ClipFigures:
                 jumps += changes[-1] > 30 and age_s > 1
             last = hit
     with_a_track = [bool(result.aircraft) for result in results]
-    held_share, tracked_share, toward_share = (100 * float(np.mean(own or [0])) for own in (held, with_a_track, toward))
+    held_share, tracked_share, toward_share = (
+        100 * float(np.mean(own or [False])) for own in (held, with_a_track, toward)
+    )
     return ClipFigures(
         held_share, len(starts), float(np.percentile(changes or [0], 99)), tracked_share, jumps, toward_share
     )

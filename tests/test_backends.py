@@ -1,7 +1,9 @@
 import gc
 import itertools
 import json
+import locale
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -46,12 +48,12 @@ def test_layers_become_fp16_and_softmax_norms_and_outputs_do_not(file):
 
 
 @pytest.mark.parametrize("arithmetic", [RoundedGraphs, HalvedModules])
-def test_fp16_arithmetic_passes_its_self_check_and_would_fail_that_of_fp32(arithmetic):
+def test_fp16_arithmetic_passes_its_self_check_though_it_rounds(arithmetic):
     backend = arithmetic(BUNDLE)
     check_against_reference(backend, BUNDLE)
-    backend.precision = "fp32"
-    with pytest.raises(ModelError, match="does not reproduce"):
-        check_against_reference(backend, BUNDLE)
+    reference = bundle.read_arrays(BUNDLE.folder / bundle.REFERENCE)
+    found = backend.estimate(reference["crops"], reference["log_stretch"])
+    assert abs(found["keypoints"] - reference["keypoints"]).max() > 1e-3
 
 
 @pytest.mark.parametrize(("role", "network"), [(Role.DETECTOR, DETECTOR), (Role.POSE, POSE)])
@@ -117,6 +119,13 @@ def test_where_a_gpu_does_not_work_each_library_says_so_and_the_default_moves_on
     monkeypatch.setattr(backends, "find_gpu", lambda: True)
     assert Estimator().info.backend == estimator.info.backend
     assert [name for name in GPU_BACKENDS if f"{name} cannot run" in caplog.text] == GPU_BACKENDS
+
+
+def test_loading_models_side_by_side_leaves_the_process_locale_alone():
+    before = locale.setlocale(locale.LC_ALL)
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda _: Estimator(), range(6)))
+    assert locale.setlocale(locale.LC_ALL) == before
 
 
 def test_simulated_fp16_agrees_with_the_cpu_and_one_wrong_image_would_not(renders):

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +9,8 @@ from airpose import Estimator, bundle
 from airpose.errors import ModelError, TrainingInputError
 from airpose.geometry import boxes
 from airpose_export.calibration import quantile_regression
+from airpose_models.preset import load_preset
+from airpose_models.weights import Role, read_preset
 from conftest import SAMPLE, airpose, numbers
 
 
@@ -85,3 +88,10 @@ def test_airpose_l_is_fetched_exported_and_served(estimator, tmp_path):
     assert result.model.name == "airpose-l"
     found, wanted = (sorted(a.box.xyxy for a in own.aircraft) for own in (result, expected))
     assert boxes.iou(np.array(found), np.array(wanted)).min() > 0.85
+
+
+def test_the_commercial_model_is_served_by_name_and_has_learnt_only_from_its_own_sets():
+    [line] = airpose("predict", SAMPLE, "--json", "--model", "airpose-commercial").stdout.splitlines()
+    assert (json.loads(line)["model"]["name"], len(json.loads(line)["aircraft"])) == ("airpose-commercial", 3)
+    for role in Role:
+        assert read_preset(Path("airpose-commercial"), role).only_sets == load_preset("airpose-commercial").only_sets

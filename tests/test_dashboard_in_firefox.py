@@ -1,4 +1,4 @@
-"""The page's three kinds of source in a real Firefox. Playwright cannot drive Debian's, so this speaks WebDriver BiDi."""
+"""Each kind of source in a real Firefox. Playwright cannot drive Debian's, so this speaks WebDriver BiDi."""
 
 import json
 import subprocess

@@ -15,6 +15,7 @@ from airpose.imaging.frames import Frame
 from airpose.imaging.images import load_image
 from airpose.keypoints import KEYPOINTS
 from airpose.pipeline import second_look
+from airpose.pipeline.estimate import repeats
 from airpose.pipeline.job import Guidance, Origin, Proposal
 from airpose.pipeline.sightings import Look, sight
 from airpose.pipeline.views import views_of
@@ -220,6 +221,23 @@ def test_a_doubtful_new_aircraft_gets_a_second_look_and_a_followed_one_does_not(
     ]
     for one, two in zip(once, twice, strict=True):
         assert 0.05 < degrees_off(one.attitude, two.attitude.quaternion.wxyz) < 10
+
+
+def test_a_watched_place_is_searched_outside_the_sweep(estimator):
+    frame = np.full((1080, 1920, 3), (90, 150, 230), np.uint8)
+    frame[800:900, 1600:1800] = cv2.resize(load_image(SAMPLE), (200, 100), interpolation=cv2.INTER_AREA)
+
+    def found(guidance):
+        return [own.box for own in estimator.run([estimator.prepare(frame, Options(), guidance)])[0].aircraft]
+
+    assert found(Guidance(sweep=(0, 0))) == []
+    assert found(Guidance(sweep=(0, 0), watched=[np.array([1700, 850])])) == found(Guidance()) != []
+
+
+def test_a_far_aircraft_with_and_without_its_wings_is_one_and_a_near_one_may_hide_another():
+    far = np.array([[565, 327, 597, 337], [572, 332, 591, 337], [600, 327, 632, 337]], float)
+    assert repeats(far).tolist() == [False, True, False]
+    assert not repeats(5 * far).any()
 
 
 @given(st.tuples(st.integers(1, 9000), st.integers(1, 9000)), st.integers(2, 8), generators)

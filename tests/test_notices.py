@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 import threading
 import time
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ from websockets.sync.client import connect
 from airpose.errors import InvalidRequestError
 from airpose_client import Client
 from airpose_service.live.camera_file import read_cameras
-from conftest import PHOTO, assert_problem, metric, serving, socket_url, wait_until
+from conftest import PHOTO, ROOT, assert_problem, metric, program, serving, socket_url, wait_until
 from test_world import DEMO
 
 
@@ -48,6 +49,38 @@ def test_a_listener_that_comes_back_misses_no_notice(http):
         kinds = [notice["kind"] for notice in islice(notices, 2 * count)]
     assert count
     assert kinds == ["track_started"] * count + ["track_ended"] * count
+
+
+def test_a_program_that_polls_gets_each_notice_once(http):
+    start = http.get("/v1/status").json()["last_notice_id"]
+    with connect(socket_url(http, "polled")) as stream:
+        stream.send(PHOTO)
+        stream.recv()
+        status = http.get("/v1/status", params={"notices_after": start}).json()
+        assert len(status["notices"]) == status["last_notice_id"] - start >= 3
+        assert http.get("/v1/status", params={"notices_after": status["last_notice_id"]}).json()["notices"] == []
+
+
+def test_the_javascript_client_has_traffic_and_notices_and_names_why_a_stream_is_refused(http):
+    script = f"""
+      import {{ readFile }} from "node:fs/promises";
+      import {{ AirPose }} from "./clients/javascript/airpose.js";
+      const client = new AirPose("{http.base_url}");
+      console.log((await client.sendTraffic({{ now: Date.now() / 1000, aircraft: [{{ hex: "4b1803" }}] }})).aircraft);
+      const stream = await client.openStream("from-node");
+      await stream.track(await readFile("docs/sample.jpg"));
+      for await (const notice of client.notices({{ stream: "from-node", after: 0 }})) {{
+        console.log(notice.kind);
+        break;
+      }}
+      await client.openStream("other", {{ camera_heading_deg: 90 }}).catch(error => console.log(error.message));
+      stream.close();
+    """
+    done = subprocess.run(
+        [program("node"), "--input-type=module", "-e", script], capture_output=True, text=True, cwd=ROOT
+    )
+    taken, kind, refusal = done.stdout.splitlines()
+    assert (taken, kind, "needs hfov_deg" in refusal) == ("1", "track_started", True)
 
 
 def test_a_camera_that_is_lost_and_restored_says_so_once_each(tmp_path):

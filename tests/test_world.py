@@ -65,10 +65,10 @@ def watch(estimator):
     real, lens = estimator.predict(SAMPLE), camera.Lens.of(CAMERA, SIZE)
     pointing = camera.world_from_camera(CAMERA)
 
-    def seen(path, time, rng, tilt):
+    def seen(path, time, rng, tilt, shrinking):
         place, _, attitude = path.at(time)
         pixel = lens.pixels(place @ rotations.to_matrix(pointing)) + rng.normal(0, 0.3, 2)
-        extent_px = EXTENT_M / np.linalg.norm(place) / lens.angle_of(1, pixel) * rng.normal(1, 0.01)
+        extent_px = EXTENT_M / np.linalg.norm(place) / lens.angle_of(1, pixel) * rng.normal(shrinking, 0.01)
         from_sight = lens.camera_from_sight(pixel)
         attitude = rotations.compose(attitude, rotations.from_euler(np.radians(tilt)))
         in_sight = rotations.compose(rotations.inverse(rotations.compose(pointing, from_sight)), attitude)
@@ -78,12 +78,15 @@ def watch(estimator):
         changes = {"box": box, "extent_px": extent_px, "size": {"label": "large", "score": 0.9}, "score": 0.9}
         return Aircraft.model_validate(vars(real.aircraft[0]) | fields | changes)
 
-    def run(path, traffic=None, rules=(), heading_error=0, clock_error=0, tilt=lambda time_s: (0, 0, 0)):
+    def run(path, traffic=None, rules=(), heading_error=0, clock_error=0, tilt=lambda _: (0, 0, 0), size=lambda _: 1):
         observer, rng, tracked, notices = Observer("tower", traffic, rules), np.random.default_rng(0), [], []
         options = CAMERA.model_copy(update={"camera_heading_deg": heading_error})
         for frame, time_s in enumerate(np.arange(0, 10, 1 / FPS).tolist()):
             observer.guidance(time_s)
-            aircraft, image = [seen(path, START + time_s, rng, tilt(time_s))], ImageSize(width=SIZE[0], height=SIZE[1])
+            aircraft, image = (
+                [seen(path, START + time_s, rng, tilt(time_s), size(time_s))],
+                ImageSize(width=SIZE[0], height=SIZE[1]),
+            )
             found = real.model_copy(update={"aircraft": aircraft, "image": image})
             result, new = observer.update(found, FRAME, options, frame, time_s, START + time_s + clock_error)
             tracked, notices = tracked + result.aircraft, notices + new
@@ -104,6 +107,11 @@ def test_an_aircraft_gets_its_own_identity_and_never_that_of_one_ahead_or_behind
     assert tracked[-1].position.source == "traffic"
     assert tracked[-1].position.range_m == pytest.approx(np.linalg.norm(flight().at(START + 9.8)[0]), rel=0.05)
     assert not any(aircraft.identity for aircraft in watch(flight(), traffic_of(*others), **errors)[0])
+
+
+def test_an_identity_outlasts_a_box_that_loses_the_wings(watch):
+    tracked, _ = watch(head_on(), traffic_of(head_on()), size=lambda time_s: np.interp(time_s, [5, 9], [1, 0.6]))
+    assert all(aircraft.identity for aircraft in tracked[4 * FPS :])
 
 
 def test_two_aircraft_that_both_fit_leave_it_anonymous(watch):

@@ -18,13 +18,14 @@ from airpose.backends.interface import Backend, Outputs
 from airpose.bundle import DETECTOR, INT8, POSE, Bundle
 from airpose.errors import ModelError
 from airpose.system.files import cache_folder
-from airpose.system.parallel import ordered_map
 
 # OpenVINO reports its use to its maker if it can import this.
 sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
 import openvino  # noqa: E402
 
 _MAX_THREADS_PER_RUN = 4  # the layers are too small to share between more
+# OpenVINO sets the process's locale while it loads a graph. Two loads at once can leave it at ASCII for good.
+_COMPILING = threading.Lock()
 
 
 class _Request:
@@ -57,7 +58,8 @@ class _Compiled:
             "NUM_STREAMS": streams,
             "INFERENCE_NUM_THREADS": streams * threads,
             "INFERENCE_PRECISION_HINT": "f32",  # for what is not INT8; 16 bits are too few for a box
-            "ENABLE_CPU_PINNING": False,
+            # Only a run that has every core is pinned, or several processes would all take the first ones.
+            "ENABLE_CPU_PINNING": 1 < threads == os.cpu_count(),
             "ENABLE_HYPER_THREADING": True,
         }
         self._compiled, self._streams = core.compile_model(path, "CPU", settings), streams
@@ -94,7 +96,6 @@ class _Graphs:
     def __init__(self, bundle: Bundle, cores: int) -> None:
         self._bundle, self._cores, self._core = bundle, cores, openvino.Core()
         self._compiled: dict[tuple[str, int], _Compiled] = {}
-        self._locks = {file: threading.Lock() for file in INT8}
         with suppress(OSError):  # without a cache, each start is only slower
             # OpenVINO knows a file only by its path, size and time, which two images of a container may share.
             model = hashlib.sha256(bundle.manifest.version.encode()).hexdigest()[:16]
@@ -105,10 +106,11 @@ class _Graphs:
     def __getitem__(self, key: tuple[str, int]) -> _Compiled:
         """By the network's file, and the threads of one run."""
         file, threads = key
-        with self._locks[file]:
-            if key not in self._compiled:
-                streams = self._cores if threads == 1 else 1
-                self._compiled[key] = _Compiled(self._core, self._bundle.folder / INT8[file], streams, threads)
+        if key not in self._compiled:
+            with _COMPILING:
+                if key not in self._compiled:
+                    streams = self._cores if threads == 1 else 1
+                    self._compiled[key] = _Compiled(self._core, self._bundle.folder / INT8[file], streams, threads)
         return self._compiled[key]
 
 
@@ -123,20 +125,23 @@ class OpenVinoBackend:
         self.lanes, self._bundle = threads, bundle
         self._graphs = shared_graphs or _Graphs(bundle, threads)
         self._spreads = threads > 1 and not shared_graphs
-        # Only the detector's layers are large enough to gain from several threads.
-        self._lone_detector = DETECTOR, min(threads, _MAX_THREADS_PER_RUN)
-        if not shared_graphs:
-            list(ordered_map(self._graphs.__getitem__, [self._lone_detector, (POSE, 1)], threads))
+        self._lone_threads = min(threads, _MAX_THREADS_PER_RUN)
 
     @cached_property
     def shared(self) -> Backend:
         return OpenVinoBackend(self._bundle, self.lanes, self._graphs)
 
     def detect(self, images: np.ndarray) -> Outputs:
-        if not self._spreads or len(images) % self.lanes != 1:
-            return self._graphs[DETECTOR, 1]({"images": images}, self._spreads)
-        first = [self.detect(images[:-1])] if len(images) > 1 else []
-        return joined([*first, self._graphs[self._lone_detector]({"images": images[-1:]}, False)])
+        return self._run(DETECTOR, {"images": images})
 
     def estimate(self, crops: np.ndarray, log_stretch: np.ndarray) -> Outputs:
-        return self._graphs[POSE, 1]({"crops": crops, "log_stretch": log_stretch}, self._spreads)
+        return self._run(POSE, {"crops": crops, "log_stretch": log_stretch})
+
+    def _run(self, file: str, inputs: Outputs) -> Outputs:
+        """Each row gets a thread, and one that is left over gets several."""
+        count = len(next(iter(inputs.values())))
+        if not self._spreads or count % self.lanes != 1:
+            return self._graphs[file, 1](inputs, self._spreads)
+        first = [self._run(file, {name: own[:-1] for name, own in inputs.items()})] if count > 1 else []
+        last = self._graphs[file, self._lone_threads]({name: own[-1:] for name, own in inputs.items()}, False)
+        return joined([*first, last])

@@ -20,7 +20,7 @@ from airpose.options import MAX_DETECTOR_SCALE
 def export(
     out: Annotated[Path, Option(file_okay=False, help="The bundle's folder.")],
     run: Annotated[
-        Path, Argument(help="A training run, `shipped`, or `airpose-l`. With --engine, also a bundle.")
+        Path, Argument(help="A training run, a shipped model's name, or `airpose-l`. With --engine, also a bundle.")
     ] = Path("shipped"),
     calibrate: Annotated[
         list[Path] | None, Option(exists=True, help="Labelled images, not trained on, to fit `uncertainty_deg` to.")
@@ -31,9 +31,7 @@ def export(
     ] = None,
     int8: Annotated[
         list[Path] | None,
-        Option(
-            exists=True, file_okay=False, help="Photos like yours, for INT8 graphs, which a CPU runs twice as fast."
-        ),
+        Option(exists=True, file_okay=False, help="Photos like yours, for INT8 graphs, which a CPU runs faster."),
     ] = None,
     pose: Annotated[
         Path | None, Option(help="With `airpose-l`: the run or bundle whose pose network it takes. Default: shipped.")

@@ -9,7 +9,7 @@ from typer import BadParameter, Context, Option
 from airpose.backends import BackendName
 from airpose.options import MAX_DETECTOR_SCALE, Options
 
-Model = Annotated[Path | None, Option(envvar="AIRPOSE_MODEL", help="A bundle's folder. Default: the shipped model.")]
+Model = Annotated[Path | None, Option(envvar="AIRPOSE_MODEL", help="airpose-s, airpose-commercial or a bundle.")]
 Backend = Annotated[BackendName, Option(envvar="AIRPOSE_BACKEND", help="`auto` takes the fastest that works.")]
 Threads = Annotated[int | None, Option(envvar="AIRPOSE_THREADS", min=1, help="CPU threads. Default: all cores.")]
 DetectorScale = Annotated[

@@ -36,7 +36,9 @@ def train(
     unlabelled: Annotated[
         list[Path] | None, Option(exists=True, file_okay=False, help="A folder of photos for the teacher to label.")
     ] = None,
-    start_from: Annotated[Path | None, Option("--from", help="Start from a run's weights, or from `shipped`.")] = None,
+    start_from: Annotated[
+        Path | None, Option("--from", help="Start from a run, `shipped` or airpose-commercial.")
+    ] = None,
     keep_step: Annotated[
         bool, Option("--keep-step", help="With --from: go on with that run, from its step and with its settings.")
     ] = False,

@@ -54,11 +54,11 @@ def _distinct(finds: Finds, jobs: Sequence[Job]) -> Finds:
         min_score, max_overlap = (job.options.min_score, _MAX_OVERLAP) if job.options.boxes is None else (0, np.inf)
         rows = np.flatnonzero((finds.job == index) & (finds.score >= min_score))
         rows = rows[boxes.suppress_overlaps(finds.box[rows], finds.score[rows], max_overlap)]
-        kept += (rows[~_repeats(finds.box[rows])] if len(rows) > 1 and job.options.boxes is None else rows).tolist()
+        kept += (rows[~repeats(finds.box[rows])] if len(rows) > 1 and job.options.boxes is None else rows).tolist()
     return finds if kept == list(range(len(finds.job))) else finds[kept]
 
 
-def _repeats(found: np.ndarray) -> np.ndarray:
+def repeats(found: np.ndarray) -> np.ndarray:
     """(N,) bool for boxes (N, 4), best first. A far aircraft may be found both with its thin wings and without."""
     sides, areas = boxes.long_side(found), boxes.area(found)
     nested = boxes.shared_area(found[:, None], found) > _NESTED_SHARE * np.minimum.outer(areas, areas)

@@ -63,7 +63,7 @@ class Motion:
     def _compared(self, time_s: float, box: np.ndarray, frame: Frame | None) -> Line | None:
         log_zoom, self._log_zoom = self._log_zoom, 0.0
         if frame is None or self._likeness is None:
-            self._likeness, self._fine_sizes = frame and Likeness(frame, box), Trend(_GROWTH_S)
+            self._likeness, self._fine_sizes = Likeness(frame, box) if frame else None, Trend(_GROWTH_S)
         elif (step := self._likeness.growth(frame, box)) is None:
             return None
         else:

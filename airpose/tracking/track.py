@@ -20,6 +20,7 @@ _VELOCITY_S, _EXTENT_S, _UNCERTAINTY_S = 0.15, 0.06, 0.3  # the time constants o
 _JITTER_SHARE = 0.3  # of a frame's uncertainty; the rest is an error that the next frame repeats
 _JITTER_DEG = (2.0, 25.0)
 _CLEAR_DEG = 15.0
+_FAR_PX, _END_ON = 150, 0.6
 _UNTURNED = np.array([1.0, 0, 0, 0])
 _MAX_TURN_DEG = 60.0  # while it is unseen, beyond the uncertainties of both readings
 
@@ -41,6 +42,7 @@ class Track:
         self._uncertainties_deg = _uncertainties_deg(aircraft)
         self.motion = Motion(self.centre, diagonal_of(aircraft.box))
         self._camera_from_sight, self._world_from_sight = _UNTURNED, np.eye(3)
+        self.is_far_and_end_on = False  # then only its growth tells whether it comes or goes
         self.course: np.ndarray | None = None  # (3,) north, east and down: its direction of flight, if that is known
 
     def expected_box(self, time_s: float) -> np.ndarray:
@@ -88,13 +90,16 @@ class Track:
         # One clear frame says more of which reading is right than many vague ones.
         clarity = min(1.0, _CLEAR_DEG / max(attitude.uncertainty_deg, 1)) ** 2
         known = self._known(viewpoint.world_from_camera)
-        return self.filter.update(
+        filtered = self.filter.update(
             elapsed,
             rotations.compose(self._camera_from_sight, readings),
             clarity * weights,
             jitter,
             lambda hypotheses: priors.plausibility(self._in_sight(hypotheses), known),
         )
+        along_sight = rotations.to_matrix(filtered.attitude)[:, 0] @ rotations.to_matrix(self._camera_from_sight)[:, 0]
+        self.is_far_and_end_on = extent_of(aircraft) < _FAR_PX and abs(along_sight) > _END_ON
+        return filtered
 
     def _in_sight(self, camera_from_body: ArrayLike) -> np.ndarray:
         return rotations.compose(rotations.inverse(self._camera_from_sight), camera_from_body)

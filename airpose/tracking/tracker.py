@@ -16,7 +16,7 @@ from airpose.results import Aircraft, Result, TrackedAircraft, TrackedResult
 from airpose.tracking.association import Expected, associate
 from airpose.tracking.background import Background
 from airpose.tracking.sweep import Sweep
-from airpose.tracking.track import Track, Viewpoint, extent_of
+from airpose.tracking.track import Track, Viewpoint
 
 _SEARCH_FRAMES, _SEARCH_FRAMES_IF_EMPTY = 12, 3  # that one whole search is spread over
 _FRAMES_TO_SEARCH_ALL = 2  # after a track is lost
@@ -25,7 +25,6 @@ _FORGET_S = 2.0
 _MAX_CLOCK_JITTER_S = 0.5
 _MOTION_S = 0.19  # between two measurements of it
 _MAX_PAN = 0.35  # of the frame's diagonal
-_FAR_PX, _END_ON = 150, 0.6
 _CONFIRMED = 0.25  # the sum of the leads over `min_score`, of detections in a row
 _SURE_DETECTION = 0.6  # the detector then sees an aircraft of its own, and no part of the one behind it
 
@@ -147,7 +146,7 @@ class Tracker:
             for track in self._tracks:
                 track.motion.shift(shift)
         whole = [index for index in owners if is_whole(found[index], self._size)]
-        end_on = [index for index in whole if _is_far_and_end_on(found[index])]
+        end_on = [index for index in whole if owners[index].is_far_and_end_on]
         frame = Frame(image) if end_on and image is not None else None
         for index in whole:
             owners[index].motion.step(self._time_s, found[index].box, frame if index in end_on else None)
@@ -157,12 +156,6 @@ def is_whole(aircraft: Aircraft, size: Size) -> bool:
     """Whether it is clear of the frame's edges. The middle and the size of a cut aircraft mean little."""
     box = aircraft.box
     return min(box.x1, box.y1, size[0] - box.x2, size[1] - box.y2) > 1
-
-
-def _is_far_and_end_on(aircraft: Aircraft) -> bool:
-    """Then only its growth tells whether it comes or goes."""
-    along_sight = rotations.to_matrix(aircraft.attitude.quaternion.wxyz)[0, 0]
-    return extent_of(aircraft) < _FAR_PX and abs(along_sight) > _END_ON
 
 
 def _is_part_of(new: Aircraft, tracked: Aircraft) -> bool:

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from airpose.results import Aircraft
 
-EXTENT_M = {"small": 12.0, "medium": 20.0, "large": 42.0}
+EXTENT_M = {"small": 12.0, "medium": 20.0, "large": 39.0}
 _CLASS_SIGMA = 0.27
 _BY_CATEGORY = {
     "A1": (12, 0.3),

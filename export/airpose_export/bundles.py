@@ -83,10 +83,12 @@ def _is_small(preset: Preset) -> bool:
 
 
 def _default_calibration(run: Path, has_bins: bool) -> Calibration:
-    """The shipped pose network keeps its own, behind whatever detector."""
-    own, shipped = (read_weights(each, Role.POSE)[0] for each in (run, Path("shipped")))
-    if own.keys() == shipped.keys() and all(torch.equal(own[name], shipped[name]) for name in own):
-        return bundle.Bundle.open().manifest.calibration
+    """A shipped pose network keeps its own, behind whatever detector."""
+    own = read_weights(run, Role.POSE)[0]
+    for folder in bundle.SHIPPED_BY_NAME.values():
+        shipped = read_weights(folder, Role.POSE)[0]
+        if own.keys() == shipped.keys() and all(torch.equal(own[name], shipped[name]) for name in own):
+            return bundle.Bundle.open(folder).manifest.calibration
     return Calibration() if has_bins else FROM_KEYPOINTS_ALONE
 
 

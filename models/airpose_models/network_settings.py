@@ -6,6 +6,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    FiniteFloat,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
@@ -161,6 +162,8 @@ class PoseSettings(NetworkSettings):
     loss_weights: LossWeights = LossWeights()
     empty_share: _Share = 0
     """The share of crops without an aircraft, from which it learns to reject the detector's mistakes."""
+    verdict_offset: FiniteFloat = -2.0
+    """Added to its verdict's logit at export. A network that has seen few backgrounds needs a low one."""
     boxed_share: _Share = 0.12
     """The share of photos that have only a box, and teach only what a real aircraft looks like."""
     far_share: _Share = 0.2

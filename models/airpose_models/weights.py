@@ -57,8 +57,10 @@ def build_network(preset: Preset, role: Role, download: bool = False) -> Network
 
 
 def weights_path(run: Path, role: Role) -> Path:
-    """Of a run or a bundle. The shipped bundle's weights come with this package."""
-    return (SHIPPED if bundle.folder_named(run) == bundle.SHIPPED else run) / f"{role}.safetensors"
+    """Of a run or a bundle. A shipped bundle's weights come with this package, in a folder of the same name."""
+    if (folder := bundle.folder_named(run)) in bundle.SHIPPED_BY_NAME.values():
+        folder = SHIPPED.with_name(folder.name)
+    return folder / f"{role}.safetensors"
 
 
 class Spent(NamedTuple):

@@ -31,7 +31,7 @@ class ModelSettings(BaseModel):
     """All that a process needs to run the model."""
 
     model: Annotated[Path, AfterValidator(lambda path: path.resolve() if path.exists() else path)] | None = Field(
-        None, description="A bundle's folder. By default it is the shipped model."
+        None, description="`airpose-s`, which is the default, `airpose-commercial`, or a bundle's folder."
     )
     backend: BackendName = Field("auto", description="What runs the networks. `auto` takes the fastest that works.")
     threads: int | None = Field(

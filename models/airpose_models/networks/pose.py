@@ -17,7 +17,6 @@ from airpose_models.networks.orientation import OrientationHead, heaviest_bins
 from airpose_models.networks.surface import SurfaceHead
 
 POINTS = len(KEYPOINTS)
-_UNSEEN_CLUTTER = 2.0  # off the aircraft logit: what it has never seen looks more like an aircraft than its backgrounds
 
 
 class PoseNetwork(nn.Module):
@@ -72,7 +71,7 @@ class PoseNetwork(nn.Module):
         if (edges := self._edge_maps(heatmaps.spatial_softmax(outputs["stages"][-1]))) is not None:
             found["box"] = heatmaps.decode_edges(edges) * self.crop_size.repeat(2)
         if "aircraft" in outputs:
-            found["score"] = (outputs["aircraft"] - _UNSEEN_CLUTTER).sigmoid()
+            found["score"] = (outputs["aircraft"] + self.settings.verdict_offset).sigmoid()
         if "size" in outputs:
             found["size"] = outputs["size"].softmax(-1)
         if "bins" in outputs:

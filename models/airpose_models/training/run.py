@@ -47,7 +47,7 @@ def choose_preset(name: str | None, roles: Sequence[Role], options: TrainingOpti
             return own
         own = own if resuming else own.for_fine_tuning()
         # A name that vouches for the terms of its data cannot be kept with other data.
-        kept_name = preset.name if own.only_sets else own.name
+        kept_name = "airpose-tuned" if own.only_sets else own.name
         preset = preset.model_copy(update={str(role): getattr(own, role), "name": kept_name})
     return preset
 
