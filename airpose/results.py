@@ -127,6 +127,11 @@ class Identity(BaseModel):
     callsign: str | None
     type: str | None = Field(description="The ICAO type, such as A320.")
 
+    @property
+    def name(self) -> str:
+        """What people call it."""
+        return self.callsign or self.icao24
+
 
 class Position(BaseModel):
     latitude_deg: float

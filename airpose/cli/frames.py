@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, Option
 
 from airpose import Estimator, Options
 from airpose.cli import parameters as shared
@@ -29,8 +29,7 @@ def frames(
     """Take the frames that are most worth labelling, with COCO keypoint pre-labels, to fine-tune on."""
     from airpose.video.useful_frames import candidates, most_useful
 
-    if out.exists() and any(out.iterdir()):
-        raise BadParameter(f"{out} is not empty", param_hint="--out")
+    shared.check_is_empty(out)
     options, estimator = Options(min_score=min_score), Estimator(model, backend, threads, detector_scale)
     offered = (own for video in videos for own in candidates(estimator, video, options, every_s))
     with progress_bar() as display:

@@ -59,6 +59,11 @@ def options(context: Context) -> Options:
     )
 
 
+def check_is_empty(out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        raise BadParameter(f"{out} is not empty", param_hint="--out")
+
+
 def _with_zone(text: str) -> datetime:
     try:
         if (time := datetime.fromisoformat(text)).tzinfo:

@@ -21,7 +21,7 @@ from airpose.errors import InvalidRequestError
 from airpose.imaging.drawing import draw_result
 from airpose.imaging.images import image_files, load_image, save_image
 from airpose.options import DEFAULT_MIN_SCORE
-from airpose.system.files import check_differ, check_is_no_input, replacing
+from airpose.system.files import check_outputs, replacing
 from airpose.system.parallel import ordered_map, usable_cores
 from airpose.tables import csv_writer
 from airpose.workers import Workers, workers_for
@@ -61,9 +61,7 @@ def predict(
     if coco and (coco.suffix.lower() != ".json" or not coco.parent.is_dir()):
         raise BadParameter("name a .json file to write, in a folder that exists", param_hint="--coco")
     files = [file for path in paths for file in _expand(path)]
-    for output in (coco, csv):
-        check_is_no_input(output, [boxes, *map(Path, files)])
-    check_differ([coco, csv])
+    check_outputs([coco, csv], [boxes, *map(Path, files)])
     given = _read_boxes(boxes, files) if boxes else {}
 
     def options_for(file: str) -> Options | AirPoseError:

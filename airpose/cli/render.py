@@ -64,8 +64,7 @@ def render(
     from airpose_models.rendering.sprites import SpriteRecipe, render_sprites
     from airpose_models.rendering.views import Attitudes
 
-    if out.exists() and any(out.iterdir()):
-        raise BadParameter(f"{out} is not empty", param_hint="--out")
+    shared.check_is_empty(out)
     if span[0] > span[1]:
         raise BadParameter("the smaller number comes first", param_hint="--span")
     if meshes is None and (family or skip_family):

@@ -18,7 +18,7 @@ from airpose.cli.progress import progress_bar
 from airpose.imaging.drawing import draw_result
 from airpose.options import DEFAULT_MIN_SCORE
 from airpose.results import LiveResult, Notice, TrackedResult
-from airpose.system.files import check_differ, check_is_no_input
+from airpose.system.files import check_outputs
 from airpose.tables import csv_writer
 
 
@@ -60,9 +60,7 @@ def track(
     from airpose.video.writing import video_writer
 
     options, address, was_live, ended = shared.options(context), address_of(source), False, list[Notice]()
-    for output in (draw, csv, notices):
-        check_is_no_input(output, [address.file, traffic, certificate])
-    check_differ([draw, csv, notices])
+    check_outputs([draw, csv, notices], [address.file, traffic, certificate])
     total, estimator = frame_count(address), Estimator(model, backend, threads, detector_scale)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the drawn video is finished too
     try:
@@ -100,7 +98,7 @@ def _table(ended: list[Notice], options: Options) -> Table | str:
     names = ("track", "identity", "from, s", "to, s", "frames", "size", turn, "pitch", "roll")
     table = Table(*(Column(name, justify="right") for name in names), box=None, pad_edge=False)
     for track_id, own in sorted((notice.track_id, notice.summary) for notice in ended if notice.summary):
-        name = Text((own.identity.callsign or own.identity.icao24) if own.identity else "")
+        name = Text(own.identity.name if own.identity else "")
         span = (f"{own.from_s:.2f}", f"{own.from_s + own.duration_s:.2f}", str(own.frames))
         ranges = filter(None, (own.heading_deg, own.yaw_deg, own.pitch_deg, own.roll_deg))
         table.add_row(

@@ -61,9 +61,9 @@ def draw_result(image: np.ndarray, result: Result) -> np.ndarray:
             labels.append((frame, label, _label((name,), font_px)))
             continue
         draw_box(canvas, frame, round(unit))
-        inset = _inset(image, aircraft, label, unit)
-        if (place := room.along_an_edge(crops.size_of(inset))) is not None:
-            _put(canvas, inset, place)
+        width, height = round(_INSET[0] * unit), round(_INSET[1] * unit)
+        if (place := room.along_an_edge((width, height + len(label)))) is not None:
+            _put(canvas, _inset(image, aircraft, label, (width, height)), place)
             start = boxes.centre(frame).clip(place[:2], place[2:])
             draw_line(canvas, start, start.clip(frame[:2], frame[2:]), WHITE, round(unit))
         labels.append((frame, _label((name,), font_px), None))
@@ -80,7 +80,7 @@ def draw_result(image: np.ndarray, result: Result) -> np.ndarray:
 
 def _name(number: int, aircraft: Aircraft) -> str:
     identity = aircraft.identity if isinstance(aircraft, TrackedAircraft) else None
-    return (identity.callsign or identity.icao24) if identity else f"#{number}"
+    return identity.name if identity else f"#{number}"
 
 
 def _angles(aircraft: Aircraft) -> str:
@@ -97,9 +97,9 @@ def _mark(canvas: np.ndarray, aircraft: Aircraft, transform: np.ndarray) -> None
     draw_aircraft(canvas, crops.apply_to_box(transform, aircraft.box.xyxy), points, aircraft.attitude.quaternion.wxyz)
 
 
-def _inset(image: np.ndarray, aircraft: Aircraft, label: np.ndarray, unit: float) -> np.ndarray:
-    """The aircraft enlarged, above its label."""
-    box, size = np.array(aircraft.box.xyxy), (round(_INSET[0] * unit), round(_INSET[1] * unit))
+def _inset(image: np.ndarray, aircraft: Aircraft, label: np.ndarray, size: crops.Size) -> np.ndarray:
+    """The aircraft enlarged to that size, above its label."""
+    box = np.array(aircraft.box.xyxy)
     scale = _INSET_FILL * (size / np.maximum(boxes.extent(box), 1)).min()
     transform = crops.scaling(scale, boxes.centre(box), np.divide(size, 2))
     picture = crops.warp(image, transform, size)

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -30,7 +30,10 @@ def check_is_no_input(output: Path | None, inputs: Iterable[Path | None]) -> Non
                 raise InvalidRequestError(f"writing {output} would overwrite an input; name another place")
 
 
-def check_differ(outputs: Iterable[Path | None]) -> None:
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path | None]) -> None:
+    """Refuse an output that is one of the inputs, or another output."""
+    for output in outputs:
+        check_is_no_input(output, inputs)
     named = [output.resolve() for output in outputs if output]
     if twice := next((output for output in named if named.count(output) > 1), None):
         raise InvalidRequestError(f"{twice} is named for two outputs; give each a file of its own")

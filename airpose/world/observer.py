@@ -85,4 +85,4 @@ class Observer:
 
 
 def _name(track_id: int, identity: Identity | None) -> str:
-    return (identity.callsign or identity.icao24) if identity else f"Aircraft {track_id}"
+    return identity.name if identity else f"Aircraft {track_id}"

@@ -1,7 +1,6 @@
 """The messages of the Open Inference Protocol (KServe v2), with Triton's extension for binary tensors."""
 
 import base64
-import binascii
 import struct
 from collections.abc import Iterator, Sequence
 from typing import Any, Literal
@@ -9,8 +8,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from airpose import Options
-from airpose.errors import InvalidRequestError, TooLargeError, describe_invalid
-from airpose_service.http.uploads import MAX_BATCH_IMAGES
+from airpose.errors import InvalidRequestError, describe_invalid
+from airpose_service.http.uploads import MAX_BATCH_IMAGES, check_batch_size
 
 MODEL, VERSION = "airpose", "1"
 JSON_LENGTH = "Inference-Header-Content-Length"  # of the body's first part; binary tensors follow it
@@ -62,8 +61,7 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferRequest, li
     except ValidationError as error:
         raise InvalidRequestError(describe_invalid(error.errors())) from None
     [tensor] = request.inputs
-    if (count := tensor.shape[0]) > MAX_BATCH_IMAGES:
-        raise TooLargeError(f"a batch holds at most {MAX_BATCH_IMAGES} images")
+    check_batch_size(count := tensor.shape[0])
     if tensor.data is not None:
         images = list(map(_from_base64, tensor.data))
     else:
@@ -76,7 +74,7 @@ def read_request(body: bytes, json_length: int | None) -> tuple[InferRequest, li
 def _from_base64(text: str) -> bytes:
     try:
         return base64.b64decode("".join(text.split()), validate=True)
-    except binascii.Error, ValueError:
+    except ValueError:
         raise InvalidRequestError("in JSON, each image is its file in base64; or else send binary data") from None
 
 

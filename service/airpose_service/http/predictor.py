@@ -3,8 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -31,34 +30,29 @@ class Predictor:
 
     async def answer(self, request: Request, options: Options, most_images: int) -> list[Result | AirPoseError]:
         """A result or an error for each image of the request, in order."""
+        with self.admitted() as hold:
+            return await self.outcomes(request, await read_images(request, hold, most_images), options)
 
-        async def read(hold: Hold) -> tuple[list[bytes], Options]:
-            return await read_images(request, hold, most_images), options
-
-        return await self.answer_from(request, read)
-
-    async def answer_from(
-        self, request: Request, read: Callable[[Hold], Awaitable[tuple[list[bytes], Options]]]
-    ) -> list[Result | AirPoseError]:
-        """The same for a body of another form, from which `read` takes the images and their options."""
+    def admitted(self) -> AbstractContextManager[Hold]:
+        """A request's place, to be held from before its body is read until its outcomes are known."""
         self._check_alive()
-        with self._admission.request() as hold:
-            images, options = await read(hold)
-            work = asyncio.gather(*(self._outcome(image, options) for image in images))
-            # After the body, only a disconnect can come.
-            hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
-            try:
-                done, _ = await asyncio.wait(
-                    [work, hung_up], timeout=self._deadline_s, return_when=asyncio.FIRST_COMPLETED
-                )
-            finally:
-                hung_up.cancel()
-                work.cancel()
-                work.add_done_callback(lambda finished: finished.exception())  # or asyncio logs the cancellation
-            if work in done:
-                return work.result()
-            self._metrics.dropped_frames.labels("disconnect" if done else "deadline").inc(len(images))
-            raise ClientDisconnect if done else self._too_late()
+        return self._admission.request()
+
+    async def outcomes(self, request: Request, images: list[bytes], options: Options) -> list[Result | AirPoseError]:
+        """For the images of an admitted request whose body has been read."""
+        work = asyncio.gather(*(self._outcome(image, options) for image in images))
+        # After the body, only a disconnect can come.
+        hung_up: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+        try:
+            done, _ = await asyncio.wait([work, hung_up], timeout=self._deadline_s, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            hung_up.cancel()
+            work.cancel()
+            work.add_done_callback(lambda finished: finished.exception())  # or asyncio logs the cancellation
+        if work in done:
+            return work.result()
+        self._metrics.dropped_frames.labels("disconnect" if done else "deadline").inc(len(images))
+        raise ClientDisconnect if done else self._too_late()
 
     async def picture(self, request: Request) -> bytes:
         """The request's image as a JPEG."""

@@ -38,9 +38,13 @@ async def read_images(request: Request, hold: Hold, most: int) -> list[bytes]:
         images = await _read_fields(request, hold)
     if len(images) > most == 1:
         raise InvalidRequestError(f"this call takes one image, not {len(images)}; send several to /v1/predict/batch")
-    if len(images) > most:
-        raise TooLargeError(f"a batch holds at most {most} images")
+    check_batch_size(len(images))
     return images
+
+
+def check_batch_size(count: int) -> None:
+    if count > MAX_BATCH_IMAGES:
+        raise TooLargeError(f"a batch holds at most {MAX_BATCH_IMAGES} images")
 
 
 async def read_body(request: Request, hold: Hold) -> bytes:

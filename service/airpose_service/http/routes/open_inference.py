@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 
-from airpose import AirPoseError, Options
+from airpose import AirPoseError
 from airpose.errors import InvalidRequestError
 from airpose_service.http import open_inference as protocol
 from airpose_service.http.access import Access
 from airpose_service.http.predictor import Predictor
 from airpose_service.http.routes.operations import probe
-from airpose_service.http.uploads import Hold, read_body
+from airpose_service.http.uploads import read_body
 from airpose_service.inference.runner import Runner
 
 
@@ -41,18 +41,14 @@ def open_inference_routes(predictor: Predictor, runner: Runner, access: Access) 
     ) -> Response:
         if "content-encoding" in request.headers:
             raise InvalidRequestError("send the request without compression; images are compressed already")
-        asked: list[protocol.InferRequest] = []
-
-        async def read(hold: Hold) -> tuple[list[bytes], Options]:
-            own, images = await asyncio.to_thread(protocol.read_request, await read_body(request, hold), json_length)
-            asked.append(own)
-            return images, own.options
-
+        with predictor.admitted() as hold:
+            asked, images = await asyncio.to_thread(protocol.read_request, await read_body(request, hold), json_length)
+            outcomes = await predictor.outcomes(request, images, asked.options)
         results = [
             json.dumps({"error": outcome.problem()}) if isinstance(outcome, AirPoseError) else outcome.model_dump_json()
-            for outcome in await predictor.answer_from(request, read)
+            for outcome in outcomes
         ]
-        fields, binary = protocol.reply_to(asked[0], results)
+        fields, binary = protocol.reply_to(asked, results)
         start = json.dumps(fields).encode()
         if not binary:
             return Response(start, media_type="application/json")
