@@ -5,16 +5,18 @@ import pytest
 import torch
 from hypothesis import given, settings
 
-from airpose.geometry import boxes, crops
+from airpose.geometry import boxes, crops, rotations
 from airpose.imaging.images import save_image
+from airpose.keypoints import KEYPOINTS
 from airpose_models.data.cut_outs import cut_out
 from airpose_models.data.detector_samples import DetectorSamples
-from airpose_models.data.labels import AircraftLabel, LabelledImage
+from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.pose_samples import PoseSamples
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Sources
 from airpose_models.networks.pyramid_detector import PyramidDetector
 from airpose_models.preset import load_preset
+from airpose_models.rendering.atmosphere import switch_on_lights
 from airpose_models.rendering.randomisation import ALL_ON
 from airpose_models.rendering.sprites import Sprite
 from conftest import SAMPLE
@@ -31,6 +33,43 @@ def test_a_box_covers_what_shows_and_a_sliver_is_difficult():
     half_hidden, *_ = labels = scene.labels()
     assert half_hidden.box == pytest.approx([10, 10, 40, 30], abs=1)
     assert [label.difficult for label in labels] == [False, False, True, False, True]
+
+
+def test_a_faded_photo_has_no_seam_but_fills_the_frames_own_edge():
+    scene = Scene(np.zeros((100, 200, 3), np.uint8), np.random.default_rng(0), ALL_ON)
+    white, label = np.full((100, 200, 3), 250, np.uint8), AircraftLabel(np.array([20.0, 40, 80, 60]))
+    scene.show_photo(white, LabelledImage(SAMPLE, (label,)), np.eye(3), np.array([-30, -30, 120, 130]), fade_px=10)
+    row = scene.pixels[0, :, 0].astype(int)
+    assert (scene.pixels[:, :110] == 250).all() and not scene.pixels[:, 120:].any()
+    assert abs(np.diff(row)).max() <= 26
+    assert [own.box.tolist() for own in scene.labels()] == [label.box.tolist()]
+
+
+@pytest.mark.parametrize(("yaw_deg", "is_lit"), [(180, True), (150, True), (90, False), (0, False)])
+def test_landing_lights_show_only_from_ahead_and_on_the_aircraft(yaw_deg, is_lit):
+    points = np.full((len(KEYPOINTS), 2), [100.0, 50])
+    points[[KEYPOINTS.index("left_wing_tip"), KEYPOINTS.index("right_wing_tip")], 0] = 140, 60
+    attitude, states = rotations.from_euler(np.radians([yaw_deg, 0, 0])), np.full(len(KEYPOINTS), PointState.VISIBLE)
+    label, scene = (
+        AircraftLabel(np.array([60.0, 40, 140, 60]), points, states, attitude=attitude),
+        np.zeros((100, 200, 3), np.uint8),
+    )
+    for seed in range(20):
+        switch_on_lights(scene, label, np.eye(3), np.random.default_rng(seed))
+    assert scene.sum() == scene[40:60, 60:140].sum()
+    assert scene.max() == (255 if is_lit else 0)
+
+
+def test_score_power_lifts_faint_finds_and_moves_no_box():
+    plain, lifted = (
+        PyramidDetector(PRESET.changed({"detector": {"score_power": power}}).detector).eval() for power in (1, 0.5)
+    )
+    lifted.load_state_dict(plain.state_dict())
+    images = torch.randint(255, (1, 128, 128, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    with torch.no_grad():
+        one, other = plain.infer(images), lifted.infer(images)
+    assert one["scores"].max() > 0
+    torch.testing.assert_close(other, one | {"scores": one["scores"].sqrt()})
 
 
 def loss_at(sample, network, place):

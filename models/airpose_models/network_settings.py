@@ -120,6 +120,8 @@ class DetectorSettings(NetworkSettings):
     """The share of pasted aircraft that are real ones, cut out of photos with a plain sky."""
     least_verdict: _Share = 0
     """The pose network's probability of an aircraft counts as at least this. It suits a detector that errs little."""
+    score_power: Annotated[float, Field(gt=0, le=1)] = 1
+    """For `pyramid`: its scores are raised to this power. Below 1, the pose network gets to judge fainter finds."""
     large_frame_scale: Annotated[int, Field(ge=1, le=MAX_DETECTOR_SCALE)] = 1
     """The `detector_scale` at which the bundle searches frames of 1,200 px or more by default."""
     blended_boxes: bool = True

@@ -39,10 +39,15 @@ class Arranger:
             self._paste(self._aircraft(), self._turn(), side, self._spot(np.array([side, side / 2])))
 
     def far(self) -> None:
-        """Specks, which are only put where the ground is plain."""
-        for _ in range(self._rng.integers(2, 9)):
-            side = log_uniform(self._rng, MIN_SIDE, 28)
-            self._paste(self._aircraft(), self._turn(), side, self._spot(np.array([side, side])))
+        """Specks, which are only put where the ground is plain. Some draw a contrail."""
+        rng = self._rng
+        for _ in range(rng.integers(2, 9)):
+            sprite, turn, side = self._aircraft(), self._turn(), log_uniform(rng, MIN_SIDE, 28)
+            place = self._spot(np.array([side, side]))
+            if self._paste(sprite, turn, side, place) and rng.random() < 0.08:
+                step = self._backward(sprite, turn) * side
+                white = np.full(3, rng.uniform(215, 255))
+                compositing.trail_smoke(self._scene.pixels, place + 0.6 * step, step * rng.uniform(4, 25), 0, white)
 
     def formation(self) -> None:
         """Copies of one aircraft in ranks, at times with smoke."""
@@ -128,18 +133,19 @@ class Arranger:
         place: np.ndarray,
         shadow: bool = False,
         anywhere: bool = False,
-    ) -> None:
-        """Leaves out an aircraft that could not be seen there, or whose box would be another's."""
+    ) -> bool:
+        """False for an aircraft that is left out, as it could not be seen there or its box would be another's."""
         turned = boxes.bounding(crops.apply(turn, sprite.outline))
         placing = crops.scaling(side / boxes.long_side(turned), boxes.centre(turned), place)
         box = crops.apply_to_box(placing, turned)
         if boxes.iou(self._scene.aircraft_boxes, box).max(initial=0) > 0.45:
-            return
+            return False
         if side < _MIN_SIDE_ON_CLUTTER and not anywhere and not self._is_plain(box):
-            return
+            return False
         if shadow:
             compositing.cast_shadow(self._scene.pixels, box, self._rng)
         self._scene.paste_aircraft(sprite, placing @ turn)
+        return True
 
     def _is_plain(self, box: np.ndarray) -> bool:
         left, top, right, bottom = boxes.clipped(box + np.array([-3, -3, 3, 3]), self._scene.size).astype(int)

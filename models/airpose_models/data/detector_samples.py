@@ -1,8 +1,11 @@
 """Training samples for the detector: photos whole or tiled, and backdrops, with aircraft and decoys pasted in."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import pairwise
+from pathlib import Path
 
+import cv2
 import numpy as np
 
 from airpose.geometry import boxes, crops
@@ -13,7 +16,7 @@ from airpose_models.data.photo_cache import cached_photo
 from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.network_settings import DetectorSettings
-from airpose_models.rendering import compositing
+from airpose_models.rendering import atmosphere, compositing
 from airpose_models.rendering.randomisation import log_uniform
 
 _ARRANGEMENTS = {
@@ -24,13 +27,19 @@ _ARRANGEMENTS = {
     Arranger.far: 0.15,
 }
 _SMALLEST_IN_PHOTO = 14  # pixels of the input: no aircraft of a photo is shrunk further
+_MAX_ENLARGEMENT = 1.5
 
 
 class DetectorSamples:
     def __init__(self, sources: Sources, settings: DetectorSettings) -> None:
         self._sources, self._settings, self._size = sources, settings, settings.input_size
         self._frame = np.array([0, 0, *self._size], float)
-        self._photos = Pools(sources.photo_sets)
+        # Crowded photos are few and teach the most, so each set's make a pool of their own.
+        self._photos = Pools(
+            [image for image in images if (len(image.aircraft) > 1) == crowded]
+            for images in sources.photo_sets
+            for crowded in (False, True)
+        )
         self._empty_photos = Pools([[LabelledImage(path, ()) for path in sources.backdrops.photos], sources.lookalikes])
 
     def draw(self, rng: np.random.Generator) -> Sample:
@@ -40,7 +49,7 @@ class DetectorSamples:
             self._photograph(scene, arranger, rng)
         else:
             self._compose(scene, arranger, rng)
-        scene.pixels = compositing.photograph(scene.pixels, rng, self._sources.switches)
+        scene.pixels = compositing.photograph(atmosphere.veiled(scene.pixels, rng), rng, self._sources.switches)
         if rng.random() < 0.25:
             shares = (rng.uniform(0.5, 1), 1) if rng.random() < 0.6 else (1, rng.uniform(0.65, 1))
             scene.trim((round(shares[0] * self._size[0]), round(shares[1] * self._size[1])))
@@ -57,14 +66,45 @@ class DetectorSamples:
         return samples
 
     def _photograph(self, scene: Scene, arranger: Arranger, rng: np.random.Generator) -> None:
-        for tile in self._tiles(rng) if rng.random() < 0.45 else [self._frame]:
-            is_empty = tile is not self._frame and self._empty_photos and rng.random() < 0.2
-            self._show(scene, (self._empty_photos if is_empty else self._photos).draw(rng), tile, rng)
+        layout = rng.random()
+        for tile in self._tiles(rng) if layout < 0.4 else [self._frame]:
+            is_empty = (layout < 0.4 and rng.random() < 0.25) or layout > 0.9
+            self._show(
+                scene, self._empty_photos.draw(rng) if is_empty and self._empty_photos else self._photo(rng), tile, rng
+            )
+        if layout > 0.75:
+            self._line_up(scene, rng)
         if rng.random() < 0.25:
             arranger.neighbour()
         if rng.random() < 0.15:
             arranger.far()
         arranger.things(int(rng.random() < 0.15), largest=0.6)
+
+    def _photo(self, rng: np.random.Generator) -> LabelledImage:
+        """Mostly the busier of two, since an aircraft against a plain sky is soon learnt."""
+        drawn = [self._photos.draw(rng) for _ in range(2 if rng.random() < 0.6 else 1)]
+        return max(drawn, key=lambda image: _busyness(image.path))
+
+    def _line_up(self, scene: Scene, rng: np.random.Generator) -> None:
+        """Rows of real aircraft from nose to tail, each with some of its own ground, as on an apron."""
+        (width, height), image = self._size, self._photo(rng)
+        ground, length = height * rng.uniform(0.25, 0.75), width * log_uniform(rng, 0.14, 0.5)
+        for row in range(rng.integers(1, 4)):
+            left, gap, depth = rng.uniform(-0.3 * length, 0.4 * width), length, 0.0
+            while image.aircraft and left < 0.9 * width:
+                focus = image.aircraft[rng.integers(len(image.aircraft))].tightened().box
+                scale = min(length * rng.uniform(0.75, 1.2) / float(boxes.long_side(focus)), _MAX_ENLARGEMENT)
+                wide, tall = boxes.extent(focus) * scale
+                place = left + wide / 2, ground + tall * rng.normal(-0.5, 0.08)
+                transform = crops.scaling((scale * rng.choice([-1, 1]), scale), boxes.centre(focus), place)
+                # Its ground reaches far to the sides where nothing stands yet, or the patch would give the box away.
+                margins = np.array([-max(gap, 0.06 * wide), -tall * (0.2 if row else 2), length, 2 * tall])
+                tile = crops.apply_to_box(transform, focus) + margins
+                scene.show_photo(cached_photo(image.path), image, transform, tile, 2 + 0.04 * wide)
+                gap = length * rng.uniform(-0.12, 0.4)
+                left, depth = left + max(wide + gap, 0.3 * length), max(depth, tall)
+                image = image if rng.random() < 0.4 else self._photo(rng)
+            ground, length = ground + depth * rng.uniform(1, 1.8), length * rng.uniform(1, 1.3)
 
     def _compose(self, scene: Scene, arranger: Arranger, rng: np.random.Generator) -> None:
         if (
@@ -112,4 +152,12 @@ class DetectorSamples:
         transform = crops.scaling(scale, target=tile[:2] + aimed.clip(np.minimum(spare, 0), np.maximum(spare, 0)))
         if rng.random() < 0.5:
             transform = crops.scaling((-1, 1), target=(tile[0] + tile[2], 0)) @ transform
-        scene.show_photo(photo, image, transform, tile)
+        fade_px = rng.uniform(4, 14) if rng.random() < 0.5 else 0
+        scene.show_photo(photo, image, transform, tile + fade_px * np.array([-1, -1, 0, 0]), fade_px)
+
+
+@cache
+def _busyness(path: Path) -> float:
+    """The share of a photo that is not smooth."""
+    small = cv2.resize(cached_photo(path)[..., 1], (96, 64))
+    return float((cv2.absdiff(small[1:], small[:-1]) > 8).mean())

@@ -15,7 +15,7 @@ from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.evaluation.scoring import apck_radius
 from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
-from airpose_models.rendering import compositing, decoys, surfaces
+from airpose_models.rendering import atmosphere, compositing, decoys, surfaces
 from airpose_models.rendering.randomisation import Randomisation, log_uniform
 from airpose_models.rendering.sprites import Sprite
 
@@ -23,8 +23,9 @@ _HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
 _BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
-_FAR_SCALES = (0.075, 0.7)  # of the crop: an aircraft of 11 to 100 px
+_FAR_SCALES = (0.09, 0.7)  # of the crop: an aircraft of 14 to 100 px
 _CLOSE_UP = (0.03, 0.25)  # of a photo: a far aircraft hides little of its sky
+_BOX_ERROR_PX = (0.5, 3.5)  # of the detector's edges, in the camera's own pixels
 _OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
 
@@ -117,11 +118,12 @@ class PoseSamples:
             frame[edge] = label.box[edge] - _OUTWARD[edge] * extent[edge % 2] * rng.uniform(0.1, 0.5)
             box = label.box.clip(np.tile(frame[:2], 2), np.tile(frame[2:], 2))
             label = replace(_hidden_beyond(label, frame), box=box, loose=True)
-        transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
+        detail = self._detail(rng)
+        transform = self._framing(label.box, detail, rng, exact=is_aircraft)
         crop = crops.warp(cached_photo(image.path), transform @ similarity, self._size)
         crop = _padded(crop, crops.apply_to_box(transform, frame))
         beyond_photo = cv2.inRange(crop, crops.PADDING, crops.PADDING)
-        crop = self._degraded(compositing.recoloured(crop, rng), transform, rng)
+        crop = self._degraded(compositing.recoloured(crop, rng), transform, detail, rng)
         crop[beyond_photo > 0] = crops.PADDING[0]
         return self._sample(crop, transform, label if is_aircraft else None)
 
@@ -135,9 +137,10 @@ class PoseSamples:
         outline = crops.apply(similarity, sprite.outline)
         frame = _random_frame(outline, rng) if Randomisation.CAMERA_PLACE in self._switches else _ENDLESS_FRAME
         label = _hidden_beyond(sprite.label.moved(similarity, sprite.outline[_inside(outline, frame)]), frame)
-        transform = crops.crop_from_image(_jittered(label.box, rng), self._size)
+        detail = self._detail(rng)
+        transform = self._framing(label.box, detail, rng)
 
-        crop = self._backdrop(rng, from_above)
+        crop = self._backdrop(rng, detail, from_above)
         if rng.random() < 0.15:  # a neighbour, further away
             shares: np.ndarray = rng.choice([-1, 1], 2) * rng.uniform(0.15, 0.6, 2)
             shift = shares * (label.box[2:] - label.box[:2])
@@ -150,18 +153,33 @@ class PoseSamples:
         elif from_above > -0.3 and rng.random() < 0.2:
             compositing.cast_shadow(crop, crops.apply_to_box(transform, label.box), rng)
         compositing.paste(crop, sprite.pixels, transform @ similarity, rng, self._switches)
+        atmosphere.switch_on_lights(crop, sprite.label, transform @ similarity, rng, 1 / detail)
         if rng.random() < 0.12:
             label = self._occlude(crop, transform, label, rng)
-        crop = self._degraded(crop, transform, rng)
+        crop = self._degraded(crop, transform, detail, rng)
         frame = crops.apply_to_box(transform, frame)
         return self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
         )
 
-    def _backdrop(self, rng: np.random.Generator, from_above: float = 0) -> np.ndarray:
+    def _detail(self, rng: np.random.Generator) -> float:
+        """The camera's pixels to each of the crop's. Aircraft and other things are shrunk alike, or that would tell."""
+        is_far = rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches
+        return log_uniform(rng, *_FAR_SCALES) if is_far else 1.0
+
+    def _framing(self, box: np.ndarray, detail: float, rng: np.random.Generator, exact: bool = True) -> np.ndarray:
+        """The crop from the image. A far aircraft's box is as rough as a lookalike's, which the detector drew."""
+        box = _jittered(box, rng)
+        if exact and detail < 1 and rng.random() < 0.7:
+            pixel = 1 / (detail * min(crops.crop_scales(box, self._size)))
+            errors = rng.normal(0.3, 1, 4) * log_uniform(rng, *_BOX_ERROR_PX) * pixel
+            box = box + _OUTWARD * errors.clip(-0.15 * np.tile(boxes.extent(box), 2), 0.3 * boxes.long_side(box))
+        return crops.crop_from_image(box, self._size)
+
+    def _backdrop(self, rng: np.random.Generator, detail: float, from_above: float = 0) -> np.ndarray:
         """Mostly a plain one for a view from below. One from above may show the ground, or the sky behind a bank."""
         tries = 3 if from_above < -0.3 and rng.random() < 0.6 else 1
-        shares = _CLOSE_UP if rng.random() < self._settings.far_share else (0.25, 1)
+        shares = _CLOSE_UP if rng.random() < (0.7 if detail < 1 else 0.15) else (0.25, 1)
         drawn = [self._sources.backdrop(rng, self._size, shares) for _ in range(tries)]
         return min(drawn, key=lambda backdrop: cv2.norm(backdrop[2::2], backdrop[:-2:2], cv2.NORM_L1))
 
@@ -177,7 +195,8 @@ class PoseSamples:
         return replace(label, states=np.where(label.placed & covered, PointState.HIDDEN, label.states))
 
     def _empty(self, rng: np.random.Generator) -> Sample:
-        scene = self._backdrop(rng) if rng.random() < 0.6 else self._sources.backdrop(rng, self._size, (0.8, 1))
+        detail = self._detail(rng)
+        scene = self._backdrop(rng, detail) if rng.random() < 0.6 else self._sources.backdrop(rng, self._size, (0.8, 1))
         if rng.random() < 0.6:
             scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
             turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
@@ -186,14 +205,14 @@ class PoseSamples:
         transform = crops.scaling((1, 2 ** np.clip(rng.uniform(-1, 1.6), -1, 1)))
         margin = crops.CROP_MARGIN / (1 + 2 * crops.CROP_MARGIN)
         frame = _random_frame(np.outer([margin, 1 - margin], self._size), rng)
-        return self._sample(_padded(self._degraded(scene, transform, rng), frame), transform, None)
+        return self._sample(_padded(self._degraded(scene, transform, detail, rng), frame), transform, None)
 
-    def _degraded(self, crop: np.ndarray, transform: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Aircraft and other things are shrunk alike, so that few pixels are a sign of neither."""
-        if rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches:
-            scales = np.diag(transform)[:2]  # a far aircraft's few square pixels are stretched by the crop
-            crop = compositing.coarsen(crop, log_uniform(rng, *_FAR_SCALES) * scales.min() / scales, rng)
-        return compositing.photograph(crop, rng, self._switches)
+    def _degraded(self, crop: np.ndarray, transform: np.ndarray, detail: float, rng: np.random.Generator) -> np.ndarray:
+        """The camera's flaws lie in its own square pixels, which the crop enlarges and stretches."""
+        if detail == 1:
+            return compositing.photograph(atmosphere.veiled(crop, rng), rng, self._switches)
+        scales = np.diag(transform)[:2]
+        return compositing.photograph_from_afar(crop, detail * scales.min() / scales, rng, self._switches)
 
 
 def _random_angle(rng: np.random.Generator, level_share: float, any_share: float) -> float:

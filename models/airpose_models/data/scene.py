@@ -7,7 +7,7 @@ import numpy as np
 
 from airpose.geometry import boxes, crops
 from airpose_models.data.labels import AircraftLabel, LabelledImage
-from airpose_models.rendering import compositing
+from airpose_models.rendering import atmosphere, compositing
 from airpose_models.rendering.randomisation import Switches
 from airpose_models.rendering.sprites import Sprite
 
@@ -30,15 +30,26 @@ class Scene:
         """(N, 4): of every aircraft so far, whole."""
         return np.array([label.box for label, _ in self._aircraft]).reshape(-1, 4)
 
-    def show_photo(self, photo: np.ndarray, image: LabelledImage, transform: np.ndarray, tile: np.ndarray) -> None:
-        """Draw a photo, scaled and perhaps mirrored by `transform`, within the box `tile`."""
+    def show_photo(
+        self, photo: np.ndarray, image: LabelledImage, transform: np.ndarray, tile: np.ndarray, fade_px: float = 0
+    ) -> None:
+        """Draw a photo, scaled and perhaps mirrored by `transform`, within the box `tile`.
+
+        Over `fade_px` at its edges it fades into what is there, so that no seam tells where one aircraft ends.
+        """
         reach = boxes.bounding(crops.apply(transform, np.outer([0, 1], photo.shape[1::-1])))
-        left, top, right, bottom = reach.clip(np.tile(tile[:2], 2), np.tile(tile[2:], 2)).round().astype(int).tolist()
+        shown = boxes.clipped(reach.clip(np.tile(tile[:2], 2), np.tile(tile[2:], 2)), self.size)
+        left, top, right, bottom = shown.round().astype(int).tolist()
         if right <= left or bottom <= top:
             return
         region, to_region = np.s_[top:bottom, left:right], crops.scaling(1, (left, top))
-        self.pixels[region] = crops.warp(photo, to_region @ transform, (right - left, bottom - top))
-        self.certainty[region], self._owners[region] = _UNSEARCHED_CERTAINTY if image.single else 1, 0
+        pixels = crops.warp(photo, to_region @ transform, (right - left, bottom - top))
+        covered: np.ndarray | slice = np.s_[:]
+        if fade_px:
+            opacity = np.outer(_fading(top, bottom, self.size[1], fade_px), _fading(left, right, self.size[0], fade_px))
+            pixels, covered = cv2.blendLinear(pixels, self.pixels[region], opacity, 1 - opacity), opacity > 0.5
+        self.pixels[region] = pixels
+        self.certainty[region][covered], self._owners[region][covered] = _UNSEARCHED_CERTAINTY if image.single else 1, 0
         for own in image.aircraft:
             label = own.moved(transform, own.tightened().box.reshape(2, 2))
             x1, y1, x2, y2 = crops.apply_to_box(to_region, label.box).round().astype(int).tolist()
@@ -53,6 +64,7 @@ class Scene:
     def paste_aircraft(self, sprite: Sprite, transform: np.ndarray) -> None:
         """In front of all that is there."""
         region, alpha = compositing.paste(self.pixels, sprite.pixels, transform, self._rng, self._switches)
+        atmosphere.switch_on_lights(self.pixels, sprite.label, transform, self._rng)
         box = boxes.bounding(crops.apply(transform, sprite.outline))
         area_in_frame = boxes.area(boxes.clipped(box, self.size))
         if area_in_frame > 0 and alpha.size:
@@ -89,3 +101,10 @@ class Scene:
         """Returns its number."""
         self._aircraft.append((label, pixel_count))
         return len(self._aircraft)
+
+
+def _fading(start: int, stop: int, length: int, fade_px: float) -> np.ndarray:
+    """(stop - start,) opacities that fall toward each end, unless that is the frame's own, at 0 or `length`."""
+    places = np.arange(start, stop, dtype=np.float32) + 0.5
+    inside = np.minimum(places - start if start else np.inf, stop - places if stop < length else places + np.inf)
+    return np.minimum(inside / np.float32(fade_px), 1)

@@ -24,7 +24,7 @@ class PyramidDetector(nn.Module):
 
     def __init__(self, settings: DetectorSettings, download: bool = False) -> None:
         super().__init__()
-        self.trunk = Trunk(settings.trunk, download)
+        self.trunk, self._score_power = Trunk(settings.trunk, download), settings.score_power
         _, fine, middle, coarse = self.trunk.widths
         # The finest level has the most cells, so it is the narrowest.
         narrow, medium, wide = settings.width, 2 * settings.width, 3 * settings.width
@@ -58,7 +58,8 @@ class PyramidDetector(nn.Module):
 
     def infer(self, images: Tensor) -> dict[str, Tensor]:
         """The best peaks of all levels: `scores` (B, 192), highest first, and `boxes` (B, 192, 4)."""
-        return _best_peaks(self(images))
+        peaks = _best_peaks(self(images))
+        return peaks | {"scores": peaks["scores"] ** self._score_power}
 
     def losses(self, outputs: dict[str, list[Tensor]], batch: dict[str, Tensor]) -> dict[str, Tensor]:
         logits, boxes = _joined(outputs["logits"]), _joined(outputs["boxes"])

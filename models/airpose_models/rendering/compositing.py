@@ -11,6 +11,7 @@ from airpose.geometry import boxes, crops
 from airpose_models.rendering.randomisation import Randomisation, Switches, log_uniform
 
 _LUMA = np.array([0.299, 0.587, 0.114])
+_LEAST_GRAIN = 192  # pixels a side: far crops come in every size, and share one sheet of it
 
 
 class Footprint(NamedTuple):
@@ -88,12 +89,16 @@ def recoloured(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return cv2.transform(image, rng.permutation(np.eye(3))) if rng.random() < 0.25 else image
 
 
-def coarsen(image: np.ndarray, scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """The image as if it had been saved as a JPEG at (sx, sy) of its size, and enlarged again."""
+def photograph_from_afar(
+    image: np.ndarray, scale: np.ndarray, rng: np.random.Generator, switches: Switches
+) -> np.ndarray:
+    """The image as if it had been photographed and saved as a JPEG at (sx, sy) of its size, and enlarged again."""
     size = image.shape[1::-1]
     small = np.maximum(np.minimum(scale, 1) * size, 4).astype(int)
     reduced = crops.warp(image, crops.scaling(small / size), (int(small[0]), int(small[1])))
-    return cv2.resize(_compress(reduced, rng), size)
+    if rng.random() < 0.4:  # a long lens is seldom sharp
+        reduced = cv2.GaussianBlur(reduced, (3, 3), rng.uniform(0.4, 0.8))
+    return cv2.resize(_compress(photograph(reduced, rng, switches), rng), size)
 
 
 def _compress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -111,9 +116,8 @@ def grainy(image: np.ndarray, deviation: float, rng: np.random.Generator) -> np.
     (height, width), (top, left), strength = image.shape[:2], rng.integers(64, size=2), deviation / 32
     if not strength:
         return image
-    return cv2.addWeighted(
-        image, 1, _grain(height, width)[top : top + height, left : left + width], strength, -128 * strength
-    )
+    grain = _grain(max(height, _LEAST_GRAIN), max(width, _LEAST_GRAIN))[top : top + height, left : left + width]
+    return cv2.addWeighted(image, 1, grain, strength, -128 * strength)
 
 
 def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) -> np.ndarray:
