@@ -1,5 +1,8 @@
 """What the detector is shown, and what it is taught of that."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +11,7 @@ from hypothesis import given, settings
 from airpose.geometry import boxes, crops, rotations
 from airpose.imaging.images import save_image
 from airpose.keypoints import KEYPOINTS
+from airpose_models.data import pose_samples
 from airpose_models.data.cut_outs import cut_out
 from airpose_models.data.detector_samples import DetectorSamples
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
@@ -113,3 +117,16 @@ def test_an_aircraft_is_cut_out_of_a_plain_sky_only(tmp_path, plain):
     save_image(tmp_path / "a.png", np.where(cross[..., None], 60, sky).clip(0, 255).astype(np.uint8))
     sprite = cut_out(LabelledImage(tmp_path / "a.png", (AircraftLabel(np.array([51.0, 41, 250, 160])),)))
     assert (sprite and np.count_nonzero(sprite.pixels[..., 3])) == (cross.sum() if plain else None)
+
+
+def test_a_small_folder_of_lookalikes_is_not_drowned_by_a_large_one(sources, monkeypatch):
+    label, shown = AircraftLabel(np.array([80.0, 80, 120, 120])), []
+    bird, everyday = (LabelledImage(Path(folder, "a.png"), (label,)) for folder in ("birds", "everyday"))
+    monkeypatch.setattr(
+        pose_samples, "cached_photo", lambda path: shown.append(path) or np.zeros((200, 200, 3), np.uint8)
+    )
+    only_empty, rng = PRESET.changed({"pose": {"empty_share": 1}}).pose, np.random.default_rng(0)
+    samples = PoseSamples(replace(sources, lookalikes=[bird, *[everyday] * 49]), only_empty)
+    for _ in range(500):
+        samples.draw(rng)
+    assert shown.count(bird.path) / len(shown) == pytest.approx(1 / (1 + 49**0.5), abs=0.05)

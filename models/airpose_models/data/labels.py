@@ -49,12 +49,12 @@ class AircraftLabel:
     def any_attitude(self) -> np.ndarray | None:
         return self.coarse_attitude if self.attitude is None else self.attitude
 
-    def tightened(self) -> "AircraftLabel":
+    def tightened(self, share: float = _LOOSE_BOX_SHRINK) -> "AircraftLabel":
         """With a loose box shrunk to about the aircraft's size."""
         if not self.loose:
             return self
         corners = self.box.reshape(2, 2)
-        return replace(self, box=(corners.mean(0) + (corners - corners.mean(0)) * _LOOSE_BOX_SHRINK).ravel())
+        return replace(self, box=(corners.mean(0) + (corners - corners.mean(0)) * share).ravel())
 
     def rough_outline(self) -> np.ndarray:
         """(N, 2) points that fill the box and turn about as the aircraft would: an ellipse, and the keypoints."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain, groupby
 
 import cv2
 import numpy as np
@@ -25,6 +26,8 @@ _BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
 _FAR_SCALES = (0.09, 0.7)  # of the crop: an aircraft of 14 to 100 px
 _CLOSE_UP = (0.03, 0.25)  # of a photo: a far aircraft hides little of its sky
+_LOOSE_SHARES = (0.38, 0.75)  # of a loose box, that the detector's box may span
+_SPECK_DETAIL, _SPECK_WEIGHT = 0.22, 3  # nearly every real speck in the data is a bird or a drone
 _BOX_ERROR_PX = (0.5, 3.5)  # of the detector's edges, in the camera's own pixels
 _OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
@@ -60,12 +63,16 @@ class PoseSamples:
             posed if settings.architecture == "caldn" else [*posed, *coarse]
         )  # CALDN has no attitude
         self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in photo_sets)
-        self._lookalikes = Pools([sources.lookalikes, sources.clutter])
+        # By folder, or the many everyday photos would drown the few of birds.
+        by_folder = groupby(sources.lookalikes, lambda image: image.path.parent)
+        self._lookalikes = Pools(chain((images for _, images in by_folder), [sources.clutter]))
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:
             if self._lookalikes and rng.random() < 0.6:
-                return self._photo(self._lookalikes.draw(rng), rng, is_aircraft=False)
+                image = self._lookalikes.draw(rng)
+                likeliest = image.aircraft[:1] if rng.random() < 0.5 else image.aircraft  # they are listed by score
+                return self._photo(replace(image, aircraft=likeliest), rng, is_aircraft=False)
             return self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
         boxed = rng.random() < self._settings.boxed_share and self._settings.empty_share > 0
@@ -107,7 +114,7 @@ class PoseSamples:
         self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True, cut: bool = False
     ) -> Sample:
         """With `cut`, an imagined edge of the photo takes up to half of the aircraft."""
-        original = image.aircraft[rng.integers(len(image.aircraft))].tightened()
+        original = image.aircraft[rng.integers(len(image.aircraft))].tightened(log_uniform(rng, *_LOOSE_SHARES))
         angle = _random_angle(rng, level_share=0.5, any_share=0.06 if is_aircraft else 0.4)
         similarity = crops.mirror_and_turn(rng.random() < 0.5, angle)
         label = original.moved(similarity, original.rough_outline())
@@ -158,9 +165,10 @@ class PoseSamples:
             label = self._occlude(crop, transform, label, rng)
         crop = self._degraded(crop, transform, detail, rng)
         frame = crops.apply_to_box(transform, frame)
-        return self._sample(_padded(crop, frame), transform, label) | self._surface(
+        sample = self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
         )
+        return sample | _as_floats({"rarity": _SPECK_WEIGHT if detail < _SPECK_DETAIL else 1})
 
     def _detail(self, rng: np.random.Generator) -> float:
         """The camera's pixels to each of the crop's. Aircraft and other things are shrunk alike, or that would tell."""
@@ -170,9 +178,9 @@ class PoseSamples:
     def _framing(self, box: np.ndarray, detail: float, rng: np.random.Generator, exact: bool = True) -> np.ndarray:
         """The crop from the image. A far aircraft's box is as rough as a lookalike's, which the detector drew."""
         box = _jittered(box, rng)
-        if exact and detail < 1 and rng.random() < 0.7:
-            pixel = 1 / (detail * min(crops.crop_scales(box, self._size)))
-            errors = rng.normal(0.3, 1, 4) * log_uniform(rng, *_BOX_ERROR_PX) * pixel
+        if exact and rng.random() < 0.7:
+            pixel = max(1 / (detail * min(crops.crop_scales(box, self._size))), 1)
+            errors = rng.normal(0.3, 1, 4) * log_uniform(rng, *_BOX_ERROR_PX) * (pixel if detail < 1 else 0.5)
             box = box + _OUTWARD * errors.clip(-0.15 * np.tile(boxes.extent(box), 2), 0.3 * boxes.long_side(box))
         return crops.crop_from_image(box, self._size)
 

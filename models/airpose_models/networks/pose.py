@@ -93,7 +93,7 @@ class PoseNetwork(nn.Module):
         if "aircraft" in outputs:
             # Few samples lack an aircraft, but most proposals do, so the two kinds are given equal weight.
             logits, truth = outputs["aircraft"], batch["is_aircraft"]
-            terms["aircraft"] = 0.5 * (_binary(logits, truth * 2 - 1, batch["rarity"]) + _binary(logits, -truth))
+            terms["aircraft"] = _binary(logits, truth * 2 - 1, batch["rarity"]) + _binary(logits, -truth)
         return terms
 
     def _stage_losses(self, stages: list[Tensor], batch: dict[str, Tensor]) -> dict[str, Tensor]:
