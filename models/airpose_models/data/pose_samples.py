@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import groupby
 
 import cv2
 import numpy as np
@@ -65,7 +65,7 @@ class PoseSamples:
         self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in photo_sets)
         # By folder, or the many everyday photos would drown the few of birds.
         by_folder = groupby(sources.lookalikes, lambda image: image.path.parent)
-        self._lookalikes = Pools(chain((images for _, images in by_folder), [sources.clutter]))
+        self._lookalikes = Pools([*(list(images) for _, images in by_folder), sources.clutter])
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:

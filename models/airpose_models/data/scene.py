@@ -106,5 +106,6 @@ class Scene:
 def _fading(start: int, stop: int, length: int, fade_px: float) -> np.ndarray:
     """(stop - start,) opacities that fall toward each end, unless that is the frame's own, at 0 or `length`."""
     places = np.arange(start, stop, dtype=np.float32) + 0.5
-    inside = np.minimum(places - start if start else np.inf, stop - places if stop < length else places + np.inf)
+    first, last = start if start else -np.inf, stop if stop < length else np.inf
+    inside = np.minimum(places - first, last - places)
     return np.minimum(inside / np.float32(fade_px), 1)

@@ -32,13 +32,12 @@ def switch_on_lights(
     """
     if label.attitude is None or not label.placed[_NOSE_AND_TIPS].all():
         return
-    if rotations.to_matrix(label.attitude)[0, 0] > _TOWARD_CAMERA or rng.random() > _LIT_SHARE:
+    axes = rotations.to_matrix(label.attitude)
+    if axes[0, 0] > _TOWARD_CAMERA or rng.random() > _LIT_SHARE:
         return
     nose, *tips = crops.apply(transform, label.points[_NOSE_AND_TIPS])
     side, middle = boxes.long_side(crops.apply_to_box(transform, label.box)), (2 * nose + sum(tips)) / 4
-    under_nose = nose + transform[:2, :2] @ rotations.to_matrix(label.attitude)[1:, 2] * 0.03 * boxes.long_side(
-        label.box
-    )
+    under_nose = nose + transform[:2, :2] @ axes[1:, 2] * 0.03 * boxes.long_side(label.box)
     on_wings = list(middle + (np.array(tips) - middle) * log_uniform(rng, 0.1, 0.5))
     lamps = [[under_nose], on_wings, [under_nose, *on_wings]][rng.integers(3)]
     radius = max(float(side) * log_uniform(rng, 0.005, 0.025), pixel * rng.uniform(*_GLARE_PX))
