@@ -1,4 +1,4 @@
-"""What the detector is shown, and what it is taught of that."""
+"""What the networks are shown, and what they are taught of that."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -21,6 +21,7 @@ from airpose_models.data.sources import Sources
 from airpose_models.networks.pyramid_detector import PyramidDetector
 from airpose_models.preset import load_preset
 from airpose_models.rendering.atmosphere import switch_on_lights
+from airpose_models.rendering.birds import draw_bird
 from airpose_models.rendering.randomisation import ALL_ON
 from airpose_models.rendering.sprites import Sprite
 from conftest import SAMPLE
@@ -130,3 +131,26 @@ def test_a_small_folder_of_lookalikes_is_not_drowned_by_a_large_one(sources, mon
     for _ in range(500):
         samples.draw(rng)
     assert shown.count(bird.path) / len(shown) == pytest.approx(1 / (1 + 49**0.5), abs=0.05)
+
+
+@given(generators)
+def test_a_drawn_bird_fills_its_box(rng):
+    pixels, box = draw_bird(rng)
+    rows, columns = np.nonzero(pixels[..., 3])
+    assert box == pytest.approx([columns.min(), rows.min(), columns.max(), rows.max()], abs=1)
+    assert not pixels[pixels[..., 3] == 0].any()
+
+
+def test_the_few_far_real_aircraft_are_not_drowned_by_the_near_ones(sources, monkeypatch):
+    near, far = (
+        LabelledImage(Path(f"{side}.png"), (AircraftLabel(np.array([40.0, 40, 40 + side, 50])),)) for side in (120, 20)
+    )
+    shown = []
+    monkeypatch.setattr(
+        pose_samples, "cached_photo", lambda path: shown.append(path) or np.zeros((200, 200, 3), np.uint8)
+    )
+    only_boxed = PRESET.changed({"pose": {"boxed_share": 1, "photo_share": 1}}).pose
+    samples, rng = PoseSamples(replace(sources, photo_sets=[[far, *[near] * 99]]), only_boxed), np.random.default_rng(0)
+    for _ in range(300):
+        samples.draw(rng)
+    assert 0.25 < shown.count(far.path) / len(shown) < 0.5

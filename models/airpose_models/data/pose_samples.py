@@ -6,28 +6,29 @@ from itertools import groupby
 
 import cv2
 import numpy as np
-from numpy.typing import ArrayLike
 
 from airpose.geometry import boxes, crops, rotations
-from airpose.keypoints import SIZE_CLASSES
 from airpose_models.data.labels import AircraftLabel, LabelledImage, PointState
 from airpose_models.data.photo_cache import cached_photo
+from airpose_models.data.pose_targets import as_floats, targets
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.evaluation.scoring import apck_radius
 from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
 from airpose_models.rendering import atmosphere, compositing, decoys, surfaces
+from airpose_models.rendering.birds import draw_bird
 from airpose_models.rendering.randomisation import Randomisation, log_uniform
 from airpose_models.rendering.sprites import Sprite
 
-_HIDDEN_WEIGHT = 0.6
 # The far and the overhead real aircraft are all among the photos with only a box, and lookalikes would outweigh them.
 _BOXED_WEIGHT = 1.2
 _ENDLESS_FRAME = np.array([-1e4, -1e4, 1e4, 1e4])
 _FAR_SCALES = (0.09, 0.7)  # of the crop: an aircraft of 14 to 100 px
+_BIRD_SCALES = (0.09, 0.35)  # any nearer, a drawn one no longer looks real
 _CLOSE_UP = (0.03, 0.25)  # of a photo: a far aircraft hides little of its sky
 _LOOSE_SHARES = (0.38, 0.75)  # of a loose box, that the detector's box may span
 _SPECK_DETAIL, _SPECK_WEIGHT = 0.22, 3  # nearly every real speck in the data is a bird or a drone
+_FAR_PX, _LEAST_DECOY_DETAIL = 48, 0.3
 _BOX_ERROR_PX = (0.5, 3.5)  # of the detector's edges, in the camera's own pixels
 _OUTWARD = np.array([-1, -1, 1, 1])
 _UPRIGHT = 0.75  # of the body's down axis, along the image's
@@ -43,6 +44,11 @@ def _has_only_view(image: LabelledImage) -> bool:
 
 def _has_only_boxes(image: LabelledImage) -> bool:
     return bool(image.aircraft) and not (image.has_points or _has_only_attitude(image))
+
+
+def _only_far(image: LabelledImage) -> LabelledImage:
+    far = (label for label in image.aircraft if boxes.long_side(label.tightened().box) < _FAR_PX)
+    return replace(image, aircraft=tuple(far))
 
 
 class PoseSamples:
@@ -63,23 +69,28 @@ class PoseSamples:
             posed if settings.architecture == "caldn" else [*posed, *coarse]
         )  # CALDN has no attitude
         self._boxed_photos = Pools(filter(_has_only_boxes, images) for images in photo_sets)
+        # Drawn apart, or a real camera's speck would itself be a sign of a bird or a drone.
+        self._far_photos = Pools(filter(_has_only_boxes, map(_only_far, images)) for images in photo_sets)
         # By folder, or the many everyday photos would drown the few of birds.
         by_folder = groupby(sources.lookalikes, lambda image: image.path.parent)
         self._lookalikes = Pools([*(list(images) for _, images in by_folder), sources.clutter])
 
     def draw(self, rng: np.random.Generator) -> Sample:
         if rng.random() < self._settings.empty_share:
-            if self._lookalikes and rng.random() < 0.6:
+            if self._lookalikes and rng.random() < 0.55:
                 image = self._lookalikes.draw(rng)
                 likeliest = image.aircraft[:1] if rng.random() < 0.5 else image.aircraft  # they are listed by score
                 return self._photo(replace(image, aircraft=likeliest), rng, is_aircraft=False)
-            return self._empty(rng)
+            is_bird = rng.random() < 0.35 and Randomisation.CAMERA_DISTANCE in self._switches
+            return self._bird(rng) if is_bird else self._empty(rng)
         # Photos with only a box teach little but what a real aircraft looks like.
         boxed = rng.random() < self._settings.boxed_share and self._settings.empty_share > 0
         photos = self._boxed_photos if boxed else self._posed_photos
+        if boxed and self._far_photos and rng.random() < 0.35:
+            photos = self._far_photos
         if photos and rng.random() < self._settings.photo_share:
             sample = self._photo(photos.draw(rng), rng, cut=rng.random() < (0.25 if boxed else 0.1))
-            return sample | _as_floats({"rarity": _BOXED_WEIGHT / self._settings.boxed_share if boxed else 1})
+            return sample | as_floats({"rarity": _BOXED_WEIGHT / self._settings.boxed_share if boxed else 1})
         return self._pasted(rng)
 
     def validation(self, images: Iterable[LabelledImage]) -> list[Sample]:
@@ -91,12 +102,12 @@ class PoseSamples:
                     transform = crops.crop_from_image(label.box, self._size)
                     crop = crops.warp(cached_photo(image.path), transform, self._size)
                     reach = (apck_radius(label) or 0) * np.diag(transform)[:2]
-                    samples.append(self._sample(crop, transform, label) | _as_floats({"apck_reach": reach}))
+                    samples.append(self._sample(crop, transform, label) | as_floats({"apck_reach": reach}))
         return samples
 
     def _sample(self, crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
         columns, rows = self._cells
-        return _targets(crop, transform, aircraft) | {"surface": np.zeros((4, rows, columns), np.float32)}
+        return targets(crop, transform, aircraft) | {"surface": np.zeros((4, rows, columns), np.float32)}
 
     def _surface(self, sprite: Sprite, crop_from_sprite: np.ndarray, frame: np.ndarray) -> Sample:
         """The surface head's targets. `frame` is the part of the crop that shows the scene."""
@@ -108,7 +119,7 @@ class PoseSamples:
         cells = crops.warp(source, transform, (columns, rows), (0, 0, 0, 0))
         cells = _padded(cells, crops.apply_to_box(cells_from_crop, frame), 0)
         surface = surfaces.places_and_coverage(cells, mirrored=np.linalg.det(transform) < 0)
-        return _as_floats({"surface": surface, "has_surface": mapped, "has_coverage": True})
+        return as_floats({"surface": surface, "has_surface": mapped, "has_coverage": True})
 
     def _photo(
         self, image: LabelledImage, rng: np.random.Generator, is_aircraft: bool = True, cut: bool = False
@@ -168,11 +179,13 @@ class PoseSamples:
         sample = self._sample(_padded(crop, frame), transform, label) | self._surface(
             sprite, transform @ similarity, frame
         )
-        return sample | _as_floats({"rarity": _SPECK_WEIGHT if detail < _SPECK_DETAIL else 1})
+        return sample | as_floats({"rarity": _SPECK_WEIGHT if detail < _SPECK_DETAIL else 1})
 
     def _detail(self, rng: np.random.Generator) -> float:
         """The camera's pixels to each of the crop's. Aircraft and other things are shrunk alike, or that would tell."""
-        is_far = rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches
+        is_far = (
+            rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches
+        )
         return log_uniform(rng, *_FAR_SCALES) if is_far else 1.0
 
     def _framing(self, box: np.ndarray, detail: float, rng: np.random.Generator, exact: bool = True) -> np.ndarray:
@@ -202,10 +215,18 @@ class PoseSamples:
         covered = _inside(crops.apply(transform, label.points), np.array([left, top, left + size[0], top + size[1]]))
         return replace(label, states=np.where(label.placed & covered, PointState.HIDDEN, label.states))
 
+    def _bird(self, rng: np.random.Generator) -> Sample:
+        """A far one, framed and photographed as a sprite is, so that only its shape tells."""
+        (pixels, box), detail = draw_bird(rng), log_uniform(rng, *_BIRD_SCALES)
+        transform, crop = self._framing(box, detail, rng), self._backdrop(rng, detail, from_above=-1)
+        compositing.paste(crop, pixels, transform, rng, self._switches)
+        return self._sample(self._degraded(crop, transform, detail, rng), transform, None)
+
     def _empty(self, rng: np.random.Generator) -> Sample:
         detail = self._detail(rng)
         scene = self._backdrop(rng, detail) if rng.random() < 0.6 else self._sources.backdrop(rng, self._size, (0.8, 1))
-        if rng.random() < 0.6:
+        # As a speck in the sky, a pencil or a fish could only teach it to doubt far aircraft.
+        if rng.random() < 0.6 and detail > _LEAST_DECOY_DETAIL:
             scale = np.divide(self._size, decoys.SIDE) * rng.uniform(0.7, 1.1, 2)
             turn = crops.mirror_and_turn(rng.random() < 0.5, rng.normal(0, 0.8))
             placing = crops.scaling(scale, target=np.divide(self._size, 2)) @ turn @ decoys.CENTRING
@@ -262,34 +283,3 @@ def _jittered(box: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     slack = rng.uniform(0, 0.25, 4) * _OUTWARD if rng.random() < 0.1 else np.zeros(4)
     jitter = rng.normal(0, rng.uniform(0.01, 0.07), 4).clip(-0.14, 0.14)
     return box + extent * (jitter + slack)
-
-
-def _targets(crop: np.ndarray, transform: np.ndarray, aircraft: AircraftLabel | None) -> Sample:
-    """The network's inputs and targets, in crop pixels. A target of -1 is unknown."""
-    label = aircraft or AircraftLabel(np.array([0.0, 0, 1, 1]), loose=True)
-    states, attitude = label.states, label.any_attitude
-    unknown, absent = states == PointState.UNLABELLED, states == PointState.ABSENT
-    targets: dict[str, ArrayLike] = {
-        "log_stretch": crops.log_stretch(transform),
-        "points": crops.apply(transform, label.points),
-        "point_weights": np.where(states == PointState.HIDDEN, _HIDDEN_WEIGHT, label.placed),
-        "visible": np.where(unknown | absent, -1, states == PointState.VISIBLE),
-        "present": np.where(unknown, -1, ~absent),
-        "box": crops.apply_to_box(transform, label.box),
-        "has_box": not label.loose,
-        "attitude": [1, 0, 0, 0] if attitude is None else attitude,
-        "has_attitude": label.attitude is not None,
-        "has_coarse_attitude": label.attitude is None and attitude is not None,
-        "view": label.view.facts if label.view else np.zeros(4),
-        "is_aircraft": aircraft is not None,
-        "rarity": 1,
-        "sight_in_body": np.zeros(3) if attitude is None else rotations.to_matrix(attitude)[0],
-        "has_surface": False,
-        "has_coverage": False,
-    }
-    size = np.array(SIZE_CLASSES.index(label.size) if label.size else -1)
-    return {"crops": crop, "size": size} | _as_floats(targets)
-
-
-def _as_floats(targets: dict[str, ArrayLike]) -> Sample:
-    return {name: np.asarray(value, np.float32) for name, value in targets.items()}
