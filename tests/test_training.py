@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 from airpose.bundle import REFERENCE, SHIPPED, read_arrays
 from airpose.errors import TrainingInputError
-from airpose.geometry import rotations
+from airpose.geometry import boxes, rotations
 from airpose.imaging.images import load_image, save_image
 from airpose.keypoints import KEYPOINTS
 from airpose_models import weights
@@ -264,12 +264,16 @@ def test_validation_photos_are_never_trained_on_even_when_offered_as_unlabelled(
 
 
 def test_the_teacher_labels_well_and_rejects_what_is_no_aircraft(renders):
-    teacher, errors = Teacher(), []
+    teacher, errors, offsets = Teacher(), [], []
     for image in renders[:24]:
         [truth] = image.aircraft
         if label := teacher.add_pose(load_image(image.path), AircraftLabel(truth.box)):
             errors.append(np.degrees(rotations.angle_between(label.attitude, truth.attitude)))
+            apart = np.linalg.norm(label.points - truth.points, axis=1) / boxes.long_side(truth.box)
+            offsets += apart[label.placed & truth.placed].tolist()
     assert len(errors) >= 12
+    assert 4 < len(offsets) / len(errors) < 11  # it leaves the doubtful points out
+    assert np.percentile(offsets, 90) < 0.04
     assert np.median(errors) < 10
     noise = np.random.default_rng(0).integers(256, size=(200, 300, 3), dtype=np.uint8)
     assert teacher.add_pose(noise, AircraftLabel(np.array([40, 40, 260, 160.0]))) is None

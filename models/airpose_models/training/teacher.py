@@ -22,7 +22,9 @@ _MIN_SIDE_PX = 112  # below this, every view tends to make the same mistake, and
 _AGREEMENT = math.radians(15)
 _AGREEING_SHARE = 0.8
 _COARSE_AGREEMENT = math.radians(40)
-_MAX_REPAIRS = 3
+_MAX_MISFITS = 3
+# On real photos, half of the points below this are misplaced, and a student would only grow surer of those mistakes.
+_SURE_POINT = 0.93
 _SURE_SCORE, _DOUBTFUL_SCORE, _LOOKALIKE_SCORE = 0.7, 0.5, 0.15
 _MAX_LOOKALIKES = 12  # from one photo
 _SHAPELESS_TRUST = 0.3
@@ -76,16 +78,15 @@ class Teacher:
             return None
         shape = self._estimator.bundle.shapes[[USUAL_SIZE if seen.size is None else seen.size.mean(0).argmax()]]
         start = least_squares_quaternion(attitudes[None], agreeing[[typical]])
-        [attitude], [fitted], [disputed], _ = fit_airframe(shape, points[None], trust[None], label.box[None], start)
+        [attitude], _, [disputed], _ = fit_airframe(shape, points[None], trust[None], label.box[None], start)
         misfits, given = disputed & (present > 0.5), label.any_attitude
-        if misfits.sum() > _MAX_REPAIRS:
+        if misfits.sum() > _MAX_MISFITS:
             return None
         if given is not None and rotations.angle_between(given, attitude) > _COARSE_AGREEMENT:
             return None
         if label.view and not label.view.agrees_with(attitude):
             return None
-        points[misfits] = fitted[misfits]
-        conditions = [present < 0.1, present < 0.9, visible > 0.5]
+        conditions = [present < 0.1, (present < 0.9) | misfits | (trust < _SURE_POINT), visible > 0.5]
         states = np.select(
             conditions, [PointState.ABSENT, PointState.UNLABELLED, PointState.VISIBLE], PointState.HIDDEN
         )
