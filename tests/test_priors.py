@@ -39,10 +39,14 @@ def test_a_twin_has_the_same_silhouette(estimator, attitude):
     assert twin[MIRROR_ORDER, 1:] == pytest.approx(own[:, 1:], abs=1e-6)
 
 
-@pytest.mark.parametrize("known", [{"growth": 3}, {"course": np.array([-1.0, 0, 0])}])
+@pytest.mark.parametrize("known", [{"growth": 4}, {"course": np.array([-1.0, 0, 0])}])
 def test_a_far_aircraft_flies_the_way_that_it_moves_and_a_near_one_may_be_pushed_back(known):
     assert chosen_deg((10, 0, 0), 35, down=LEVEL, **known) == [170, 0, 0]
     assert chosen_deg((10, 0, 0), 200, down=LEVEL, **known) == [10, 0, 0]
+
+
+def test_a_growth_that_may_be_chance_does_not_overrule_the_picture():
+    assert chosen_deg((10, 0, 0), 20, down=LEVEL, growth=2) == [10, 0, 0]
 
 
 def test_an_aircraft_flies_nose_first_against_the_background():

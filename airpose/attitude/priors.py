@@ -22,6 +22,7 @@ _LEVEL_CAMERAS = np.column_stack([-np.sin(_ELEVATIONS), 0 * _ELEVATIONS, np.cos(
 _MAX_CRAB = math.radians(40)
 _BACKWARDS_SHARE = 0.025
 _MIN_SPEED = 0.15  # extents a second; anything slower may be a pushback
+_CHANCE_GROWTH = 2.0  # standard errors: the first few sizes of a track often show this much either way
 _END_ON = 0.35  # a direction with less than this along an axis says little about it
 
 
@@ -78,10 +79,10 @@ def _upright(axes: np.ndarray, down: np.ndarray | None) -> np.ndarray:
 def _nose_first(noses: np.ndarray, known: Known) -> np.ndarray:
     if known.course is not None:
         return np.exp(-((np.arccos((noses @ known.course).clip(-1, 1)) / _MAX_CRAB) ** 4))
-    approaching = (1 + math.erf(known.growth / math.sqrt(2))) / 2
+    sureness = math.erf(max(abs(known.growth) - _CHANCE_GROWTH, 0) / math.sqrt(2))
     # Seen from the side, it hardly grows by flying, and a zoom is the likelier cause.
     against_growth = (noses[:, 0] * math.copysign(1 / _END_ON, known.growth) - 1).clip(0, 1)
-    weights = 1 - abs(2 * approaching - 1) * against_growth
+    weights = 1 - sureness * against_growth
     if known.drift is not None and (speed := math.hypot(*known.drift)) > _MIN_SPEED:
         against = -(noses[:, 1:] @ known.drift) / speed
         weights = weights * (1 - min(speed / _MIN_SPEED - 1, 1) * (against / _END_ON - 1).clip(0, 1))
