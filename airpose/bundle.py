@@ -46,6 +46,7 @@ class Manifest(BaseModel):
     judges_boxes: bool = True  # the pose network scores and tightens a box, and so can follow one between searches
     large_frame_scale: int = 1  # the `detector_scale` at which a large frame is searched by default
     least_verdict: float = 0.0  # the pose network's probability counts as at least this, for a sure detector
+    sky_offset: float = 0.0  # added to that probability's logit, for a speck in the open sky
 
     def write(self, folder: Path) -> None:
         with replacing(folder / MANIFEST) as partial:

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image
 
 from airpose import Estimator, Options
 from airpose.attitude.bins import heaviest
+from airpose.bundle import Bundle
 from airpose.errors import InvalidRequestError, TooLargeError
 from airpose.geometry import boxes, camera, crops, rotations
 from airpose.imaging.frames import Frame
@@ -17,6 +18,7 @@ from airpose.keypoints import KEYPOINTS
 from airpose.pipeline import second_look
 from airpose.pipeline.estimate import repeats
 from airpose.pipeline.job import Guidance, Origin, Proposal
+from airpose.pipeline.open_sky import speck_in_sky
 from airpose.pipeline.sightings import Look, sight
 from airpose.pipeline.views import views_of
 from airpose_models.evaluation.scoring import measure, summarise
@@ -91,6 +93,25 @@ def test_a_given_box_is_kept_and_an_empty_one_is_uncertain(estimator):
     assert aircraft.score < 0.3
     assert aircraft.attitude.uncertainty_deg > 90
     assert estimator.predict(SAMPLE, boxes=[]).aircraft == []
+
+
+@pytest.mark.parametrize(("side", "is_cluttered", "expected"), [(20, False, 1), (20, True, 0), (90, False, 0)])
+def test_only_a_small_find_in_a_plain_sky_gets_the_benefit_of_the_doubt(side, is_cluttered, expected):
+    rng, box = np.random.default_rng(0), np.array([200, 150, 200 + side, 150 + side // 2])
+    ground = rng.integers(256, size=(40, 60, 3)).repeat(10, 0).repeat(10, 1) if is_cluttered else 170
+    pixels = (ground + rng.normal(0, 8, (400, 600, 3))).clip(0, 255).astype(np.uint8)
+    pixels[box[1] : box[3], box[0] : box[2]] = 30
+    assert speck_in_sky(Frame(pixels), box.astype(float)) == expected
+
+
+def test_the_sky_offset_adds_to_a_specks_logit(tmp_path):
+    sky, logits = cv2.circle(np.full((200, 300, 3), 180, np.uint8), (150, 100), 6, (40, 40, 40), -1), []
+    bundle = Bundle.open().copy_to(tmp_path / "bundle")
+    for offset in (4, 6):
+        bundle.manifest.model_copy(update={"sky_offset": offset}).write(bundle.folder)
+        [speck] = Estimator(bundle.folder).predict(sky, boxes=[(140, 90, 160, 110)]).aircraft
+        logits.append(np.log(speck.score / (1 - speck.score)))
+    assert logits[1] - logits[0] == pytest.approx(2, abs=0.1)
 
 
 def test_a_speck_is_uncertain(estimator, renders):

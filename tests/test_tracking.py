@@ -131,6 +131,12 @@ def test_a_large_aircraft_in_front_of_a_small_one_is_tracked_and_a_part_of_one_i
     assert [aircraft.track_id for aircraft in scripted([[large]] * 5 + [[large, small]])[-1]] == [1]
 
 
+def test_a_speck_must_be_seen_twice_before_it_gets_a_track(scripted):
+    near, far = (scripted([[(400, width, 90)]] * 3) for width in (100, 24))
+    assert (len(near[0]), len(far[0]), len(far[2])) == (1, 0, 1)
+    assert not any(scripted([[(400, 24, 90)], []] * 10))
+
+
 def test_a_camera_that_turns_does_not_pass_for_an_aircraft_that_does(scripted):
     script = [[(640, 120, 90 - number)] for number in range(30)]
     [aircraft] = scripted(script, lambda number: Options(hfov_deg=10, camera_heading_deg=number))[-1]
@@ -198,4 +204,4 @@ def test_growth_is_measured_by_the_picture_however_the_box_jumps(flight, rate):
 
 
 def test_birds_are_not_tracked(estimator, shared):
-    assert clip_figures(estimator, shared / "data/clips/V_BIRD_017.mp4").with_a_track <= 10
+    assert clip_figures(estimator, shared / "data/clips/V_BIRD_017.mp4").with_a_track <= 5

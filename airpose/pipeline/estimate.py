@@ -9,6 +9,7 @@ from airpose.backends.interface import Backend
 from airpose.bundle import Manifest
 from airpose.geometry import boxes
 from airpose.pipeline.job import Job, Origin, Proposal
+from airpose.pipeline.open_sky import speck_in_sky, with_added_logits
 from airpose.pipeline.sightings import Rows, Sightings, look_at, sight
 
 _MAX_OVERLAP = 0.55
@@ -42,8 +43,10 @@ def estimate(
     if seen.tight_box is not None:
         tight = seen.tight_box.clip(0, np.array([look.frame.size * 2 for look in looks]))
         box = np.where((given | (is_aircraft < _MIN_TO_TIGHTEN) | (boxes.area(tight) < 1))[:, None], box, tight)
-    verdict = manifest.least_verdict + (1 - manifest.least_verdict) * is_aircraft
-    score = np.where(given, is_aircraft, np.sqrt(verdict * detector_score))
+    specks = np.array([speck_in_sky(look.frame, own) for look, own in zip(looks, box, strict=True)])
+    verdict = with_added_logits(is_aircraft, manifest.sky_offset * specks)
+    floored = manifest.least_verdict + (1 - manifest.least_verdict) * verdict
+    score = np.where(given, verdict, np.sqrt(floored * detector_score))
     return _distinct(Finds(owners, origin, detector_score, is_aircraft, score, box, seen), jobs)
 
 

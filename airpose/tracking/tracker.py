@@ -25,7 +25,9 @@ _FORGET_S = 2.0
 _MAX_CLOCK_JITTER_S = 0.5
 _MOTION_S = 0.19  # between two measurements of it
 _MAX_PAN = 0.35  # of the frame's diagonal
-_CONFIRMED = 0.25  # the sum of the leads over `min_score`, of detections in a row
+# The sum of the leads over `min_score`, of detections in a row, by the box's long side. A far bird looks like an
+# aircraft for a moment of each wingbeat.
+_CONFIRMED_PX, _CONFIRMED = (32, 64), (0.6, 0.25)
 _SURE_DETECTION = 0.6  # the detector then sees an aircraft of its own, and no part of the one behind it
 
 
@@ -122,7 +124,7 @@ class Tracker:
                 self._tracks.append(owner := Track(aircraft, self._time_s))
             filtered = owner.see(aircraft, self._time_s, self._viewpoint)
             owner.evidence += aircraft.score - options.min_score
-            if owner.id is None and owner.evidence >= _CONFIRMED:
+            if owner.id is None and owner.evidence >= _evidence_needed(aircraft):
                 owner.id = next(self._ids)
             if owner.id is not None:
                 tracked.append(owner.report(aircraft, filtered, self._viewpoint))
@@ -156,6 +158,10 @@ def is_whole(aircraft: Aircraft, size: Size) -> bool:
     """Whether it is clear of the frame's edges. The middle and the size of a cut aircraft mean little."""
     box = aircraft.box
     return min(box.x1, box.y1, size[0] - box.x2, size[1] - box.y2) > 1
+
+
+def _evidence_needed(aircraft: Aircraft) -> float:
+    return float(np.interp(boxes.long_side(np.array(aircraft.box.xyxy)), _CONFIRMED_PX, _CONFIRMED))
 
 
 def _is_part_of(new: Aircraft, tracked: Aircraft) -> bool:

@@ -48,6 +48,7 @@ def export_bundle(
         judges_boxes=preset.pose.architecture == "compact" and not detector_preset.detector.least_verdict,
         large_frame_scale=detector_preset.detector.large_frame_scale,
         least_verdict=detector_preset.detector.least_verdict,
+        sky_offset=preset.pose.sky_offset,
     )
     fold_for_export(detector)
     fold_for_export(pose)

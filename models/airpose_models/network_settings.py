@@ -166,6 +166,8 @@ class PoseSettings(NetworkSettings):
     """The share of crops without an aircraft, from which it learns to reject the detector's mistakes."""
     verdict_offset: FiniteFloat = -2.0
     """Added to its verdict's logit at export. A network that has seen few backgrounds needs a low one."""
+    sky_offset: Annotated[float, Field(ge=-10, le=10)] = 0
+    """Added as well for a far find in a plain sky. A higher one finds more far aircraft, and more birds."""
     boxed_share: _Share = 0.12
     """The share of photos that have only a box, and teach only what a real aircraft looks like."""
     far_share: _Share = 0.2

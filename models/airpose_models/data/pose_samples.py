@@ -183,9 +183,7 @@ class PoseSamples:
 
     def _detail(self, rng: np.random.Generator) -> float:
         """The camera's pixels to each of the crop's. Aircraft and other things are shrunk alike, or that would tell."""
-        is_far = (
-            rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches
-        )
+        is_far = rng.random() < self._settings.far_share and Randomisation.CAMERA_DISTANCE in self._switches
         return log_uniform(rng, *_FAR_SCALES) if is_far else 1.0
 
     def _framing(self, box: np.ndarray, detail: float, rng: np.random.Generator, exact: bool = True) -> np.ndarray:
