@@ -95,10 +95,11 @@ def _default_calibration(run: Path, has_bins: bool) -> Calibration:
 
 def _write_manifest(folder: Path, manifest: bundle.Manifest, calibration: Calibration) -> None:
     """The version is a digest of everything that shapes a result."""
-    digest = hashlib.sha256(calibration.model_dump_json().encode())
+    manifest = manifest.model_copy(update={"calibration": calibration})
+    digest = hashlib.sha256(manifest.model_dump_json(exclude={"name", "version"}).encode())
     for name in (bundle.DETECTOR, bundle.POSE, bundle.SHAPES, *bundle.INT8.values()):
         digest.update((folder / name).read_bytes() if (folder / name).exists() else b"")
-    manifest.model_copy(update={"version": digest.hexdigest()[:7], "calibration": calibration}).write(folder)
+    manifest.model_copy(update={"version": digest.hexdigest()[:7]}).write(folder)
 
 
 def _example_inputs(manifest: bundle.Manifest) -> dict[str, np.ndarray]:
