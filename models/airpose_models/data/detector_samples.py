@@ -26,6 +26,7 @@ _ARRANGEMENTS = {
     Arranger.apron: 0.27,
     Arranger.far: 0.15,
 }
+_LAYOUTS = {"tiled": 0.4, "whole": 0.35, "rows on a photo": 0.15, "rows alone": 0.1}
 _SMALLEST_IN_PHOTO = 14  # pixels of the input: no aircraft of a photo is shrunk further
 _MAX_ENLARGEMENT = 1.5
 
@@ -66,13 +67,12 @@ class DetectorSamples:
         return samples
 
     def _photograph(self, scene: Scene, arranger: Arranger, rng: np.random.Generator) -> None:
-        layout = rng.random()
-        for tile in self._tiles(rng) if layout < 0.4 else [self._frame]:
-            is_empty = (layout < 0.4 and rng.random() < 0.25) or layout > 0.9
-            self._show(
-                scene, self._empty_photos.draw(rng) if is_empty and self._empty_photos else self._photo(rng), tile, rng
-            )
-        if layout > 0.75:
+        layout = list(_LAYOUTS)[rng.choice(len(_LAYOUTS), p=list(_LAYOUTS.values()))]
+        for tile in self._tiles(rng) if layout == "tiled" else [self._frame]:
+            is_empty = (layout == "tiled" and rng.random() < 0.25) or layout == "rows alone"
+            image = self._empty_photos.draw(rng) if is_empty and self._empty_photos else self._photo(rng)
+            self._show(scene, image, tile, rng)
+        if layout in ("rows on a photo", "rows alone"):
             self._line_up(scene, rng)
         if rng.random() < 0.25:
             arranger.neighbour()
