@@ -1,30 +1,28 @@
 """Fits the uncertainty model to the errors that a bundle makes on labelled images."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from airpose import Estimator, Options
 from airpose.attitude.uncertainty import Calibration, axis_signs
 from airpose.errors import TrainingInputError
-from airpose.geometry import rotations
+from airpose.geometry import boxes, rotations
+from airpose.pipeline.solve import Poses
 from airpose_models.data.labels import LabelledImage
 
 QUANTILE = 0.9
 _MIN_AIRCRAFT = 100
+_FOUND_OVERLAP = 0.5
 _REWEIGHTINGS = 200
 _SAME_READING_DEG = 40
 
 
 def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: float) -> Calibration:
     signs, errors = [], []
-    for image in images:
-        for label in image.aircraft:
-            if label.attitude is not None:
-                _, poses = estimator.run_steps([estimator.prepare(image.path, Options(boxes=[label.box]))])
-                pose = poses[0]
-                signs.append(pose.doubts)
-                errors.append(rotations.to_vector(rotations.compose(rotations.inverse(pose.attitude), label.attitude)))
+    for attitude, pose in (pair for image in images for pair in _readings(estimator, image)):
+        signs.append(pose.doubts)
+        errors.append(rotations.to_vector(rotations.compose(rotations.inverse(pose.attitude), attitude)))
     if len(errors) < _MIN_AIRCRAFT:
         raise TrainingInputError(f"calibration needs {_MIN_AIRCRAFT} aircraft with an attitude, and got {len(errors)}")
     doubts, by_axis = np.array(signs), np.degrees(np.abs(errors))
@@ -40,6 +38,21 @@ def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: 
         if len(degrees) >= _MIN_AIRCRAFT
     }
     return Calibration.model_validate(fields | {"floor_deg": floor_deg})
+
+
+def _readings(estimator: Estimator, image: LabelledImage) -> Iterator[tuple[np.ndarray, Poses]]:
+    """Each true attitude and what is read there. A found box comes before the true one, whose crop is too good."""
+    known = [(label.box, label.attitude) for label in image.aircraft if label.attitude is not None]
+    if not known:
+        return
+    [result], poses = estimator.run_steps([estimator.prepare(image.path, Options())])
+    found = np.array([aircraft.box.xyxy for aircraft in result.aircraft]).reshape(-1, 4)
+    for box, attitude in known:
+        overlaps = boxes.iou(found, box)
+        if overlaps.max(initial=0) >= _FOUND_OVERLAP:
+            yield attitude, poses[overlaps.argmax()]
+        else:
+            yield attitude, estimator.run_steps([estimator.prepare(image.path, Options(boxes=[box]))])[1][0]
 
 
 def quantile_regression(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
