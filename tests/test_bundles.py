@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,8 @@ import pytest
 from airpose import Estimator, bundle
 from airpose.errors import ModelError, TrainingInputError
 from airpose.geometry import boxes
-from airpose_export.calibration import quantile_regression
+from airpose_export.calibration import calibrate, quantile_regression
+from airpose_models.evaluation.scoring import measure, summarise
 from airpose_models.preset import load_preset
 from airpose_models.weights import Role, read_preset
 from conftest import SAMPLE, airpose, numbers
@@ -76,6 +78,17 @@ def test_calibration_finds_the_ninetieth_percentile():
     features = np.column_stack([np.ones(5000), spread])
     covered = errors <= features @ quantile_regression(features, errors)
     assert [covered[spread < 2].mean(), covered[spread >= 2].mean()] == pytest.approx([0.9, 0.9], abs=0.015)
+
+
+def test_a_calibration_covers_nine_in_ten_of_the_aircraft_as_they_are_found(estimator, renders, tmp_path):
+    made = bundle.Bundle.open().copy_to(tmp_path / "bundle")
+    calibration = calibrate(estimator, list(islice(cycle(renders), 120)), floor_deg=0)
+    made.manifest.model_copy(update={"calibration": calibration}).write(made.folder)
+    results = Estimator(made.folder).predict_batch([image.path for image in renders])
+    figures = summarise([measure(image, result.aircraft) for image, result in zip(renders, results, strict=True)])
+    assert 80 < figures["uncertainty_coverage"].value < 99
+    with pytest.raises(TrainingInputError, match="needs 100 aircraft"):
+        calibrate(estimator, renders[:3], floor_deg=0)
 
 
 def test_an_uncertainty_floor_needs_a_calibration(tmp_path):
