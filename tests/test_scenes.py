@@ -120,12 +120,19 @@ def test_an_aircraft_is_cut_out_of_a_plain_sky_only(tmp_path, plain):
     assert (sprite and np.count_nonzero(sprite.pixels[..., 3])) == (cross.sum() if plain else None)
 
 
-def test_a_small_folder_of_lookalikes_is_not_drowned_by_a_large_one(sources, monkeypatch):
-    label, shown = AircraftLabel(np.array([80.0, 80, 120, 120])), []
-    bird, everyday = (LabelledImage(Path(folder, "a.png"), (label,)) for folder in ("birds", "everyday"))
+@pytest.fixture
+def shown(monkeypatch):
+    """The paths of the photos that the pose samples ask for."""
+    paths = []
     monkeypatch.setattr(
-        pose_samples, "cached_photo", lambda path: shown.append(path) or np.zeros((200, 200, 3), np.uint8)
+        pose_samples, "cached_photo", lambda path: paths.append(path) or np.zeros((200, 200, 3), np.uint8)
     )
+    return paths
+
+
+def test_a_small_folder_of_lookalikes_is_not_drowned_by_a_large_one(sources, shown):
+    label = AircraftLabel(np.array([80.0, 80, 120, 120]))
+    bird, everyday = (LabelledImage(Path(folder, "a.png"), (label,)) for folder in ("birds", "everyday"))
     only_empty, rng = PRESET.changed({"pose": {"empty_share": 1}}).pose, np.random.default_rng(0)
     samples = PoseSamples(replace(sources, lookalikes=[bird, *[everyday] * 49]), only_empty)
     for _ in range(500):
@@ -141,13 +148,9 @@ def test_a_drawn_bird_fills_its_box(rng):
     assert not pixels[pixels[..., 3] == 0].any()
 
 
-def test_the_few_far_real_aircraft_are_not_drowned_by_the_near_ones(sources, monkeypatch):
+def test_the_few_far_real_aircraft_are_not_drowned_by_the_near_ones(sources, shown):
     near, far = (
         LabelledImage(Path(f"{side}.png"), (AircraftLabel(np.array([40.0, 40, 40 + side, 50])),)) for side in (120, 20)
-    )
-    shown = []
-    monkeypatch.setattr(
-        pose_samples, "cached_photo", lambda path: shown.append(path) or np.zeros((200, 200, 3), np.uint8)
     )
     only_boxed = PRESET.changed({"pose": {"boxed_share": 1, "photo_share": 1}}).pose
     samples, rng = PoseSamples(replace(sources, photo_sets=[[far, *[near] * 99]]), only_boxed), np.random.default_rng(0)

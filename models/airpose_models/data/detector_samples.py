@@ -67,7 +67,7 @@ class DetectorSamples:
         return samples
 
     def _photograph(self, scene: Scene, arranger: Arranger, rng: np.random.Generator) -> None:
-        layout = list(_LAYOUTS)[rng.choice(len(_LAYOUTS), p=list(_LAYOUTS.values()))]
+        layout = _one_of(_LAYOUTS, rng)
         for tile in self._tiles(rng) if layout == "tiled" else [self._frame]:
             is_empty = (layout == "tiled" and rng.random() < 0.25) or layout == "rows alone"
             image = self._empty_photos.draw(rng) if is_empty and self._empty_photos else self._photo(rng)
@@ -115,7 +115,7 @@ class DetectorSamples:
             scene.pixels = compositing.recoloured(scene.pixels, rng)
         arranger.things(rng.integers(4))
         for _ in range(rng.choice(3, p=[0.15, 0.65, 0.2])):
-            list(_ARRANGEMENTS)[rng.choice(len(_ARRANGEMENTS), p=list(_ARRANGEMENTS.values()))](arranger)
+            _one_of(_ARRANGEMENTS, rng)(arranger)
 
     def _tiles(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Boxes that fill the frame, in two or three rows."""
@@ -154,6 +154,10 @@ class DetectorSamples:
             transform = crops.scaling((-1, 1), target=(tile[0] + tile[2], 0)) @ transform
         fade_px = rng.uniform(4, 14) if rng.random() < 0.5 else 0
         scene.show_photo(photo, image, transform, tile + fade_px * np.array([-1, -1, 0, 0]), fade_px)
+
+
+def _one_of[Choice](shares: dict[Choice, float], rng: np.random.Generator) -> Choice:
+    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
 
 
 @cache

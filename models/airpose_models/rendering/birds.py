@@ -1,6 +1,7 @@
 """Birds in flight. The few real ones in any data set are soon learnt by heart, and their shape is not."""
 
 import math
+from functools import cache
 
 import cv2
 import numpy as np
@@ -56,6 +57,7 @@ def _tail(rng: np.random.Generator) -> np.ndarray:
     )
 
 
+@cache
 def _body() -> list[np.ndarray]:
     rings = np.array([np.column_stack([np.full(len(_RING), place), radius * _RING]) for place, radius in _BODY])
     return [rings[:2].reshape(-1, 3), rings[1:].reshape(-1, 3)]
