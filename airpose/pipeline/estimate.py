@@ -43,8 +43,10 @@ def estimate(
     if seen.tight_box is not None:
         tight = seen.tight_box.clip(0, np.array([look.frame.size * 2 for look in looks]))
         box = np.where((given | (is_aircraft < _MIN_TO_TIGHTEN) | (boxes.area(tight) < 1))[:, None], box, tight)
-    specks = np.array([speck_in_sky(look.frame, own) for look, own in zip(looks, box, strict=True)])
-    verdict = with_added_logits(is_aircraft, manifest.sky_offset * specks)
+    verdict = is_aircraft
+    if manifest.sky_offset:
+        specks = np.array([speck_in_sky(look.frame, own) for look, own in zip(looks, box, strict=True)])
+        verdict = with_added_logits(is_aircraft, manifest.sky_offset * specks)
     floored = manifest.least_verdict + (1 - manifest.least_verdict) * verdict
     score = np.where(given, verdict, np.sqrt(floored * detector_score))
     return _distinct(Finds(owners, origin, detector_score, is_aircraft, score, box, seen), jobs)
