@@ -7,13 +7,13 @@ import numpy as np
 from airpose import Estimator, Options
 from airpose.attitude.uncertainty import Calibration, axis_signs
 from airpose.errors import TrainingInputError
-from airpose.geometry import boxes, rotations
+from airpose.geometry import rotations
 from airpose.pipeline.solve import Poses
 from airpose_models.data.labels import LabelledImage
+from airpose_models.evaluation.scoring import match
 
 QUANTILE = 0.9
 _MIN_AIRCRAFT = 100
-_FOUND_OVERLAP = 0.5
 _REWEIGHTINGS = 200
 _SAME_READING_DEG = 40
 
@@ -42,17 +42,16 @@ def calibrate(estimator: Estimator, images: Iterable[LabelledImage], floor_deg: 
 
 def _readings(estimator: Estimator, image: LabelledImage) -> Iterator[tuple[np.ndarray, Poses]]:
     """Each true attitude and what is read there. A found box comes before the true one, whose crop is too good."""
-    known = [(label.box, label.attitude) for label in image.aircraft if label.attitude is not None]
-    if not known:
+    if all(label.attitude is None for label in image.aircraft):
         return
     [result], poses = estimator.run_steps([estimator.prepare(image.path, Options())])
-    found = np.array([aircraft.box.xyxy for aircraft in result.aircraft]).reshape(-1, 4)
-    for box, attitude in known:
-        overlaps = boxes.iou(found, box)
-        if overlaps.max(initial=0) >= _FOUND_OVERLAP:
-            yield attitude, poses[overlaps.argmax()]
+    for pair in match(image, result.aircraft):
+        if (attitude := pair.label.attitude) is None:
+            continue
+        if pair.found:
+            yield attitude, poses[result.aircraft.index(pair.found)]
         else:
-            yield attitude, estimator.run_steps([estimator.prepare(image.path, Options(boxes=[box]))])[1][0]
+            yield attitude, estimator.run_steps([estimator.prepare(image.path, Options(boxes=[pair.label.box]))])[1][0]
 
 
 def quantile_regression(features: np.ndarray, targets: np.ndarray) -> np.ndarray:
