@@ -78,6 +78,50 @@ def test_a_phones_rotation_and_mirror_are_applied(tmp_path, turns, mirrored):
     assert shows_the_picture(next(read_file(path)).pixels())
 
 
+def encode_interlaced(path, pictures, codec="libx264", first_field=0):
+    """Each two pictures make the fields of one frame."""
+    with av.open(path, "w") as video:
+        order = "bb" if first_field else "tt"
+        stream = video.add_stream(codec, 25, {"flags": "+ildct+ilme", "field_order": order, "b": "20M"})
+        stream.codec_context.height, stream.codec_context.width = height, width = pictures[0].shape
+        graph = av.filter.Graph()
+        source = graph.add_buffer(width=width, height=height, format="yuv420p", time_base=Fraction(1, 25))
+        graph.link_nodes(source, graph.add("setfield", "bff" if first_field else "tff"), graph.add("buffersink"))
+        for number, (first, second) in enumerate(zip(pictures[::2], pictures[1::2], strict=True)):
+            woven = np.where(np.arange(height)[:, None] % 2 == first_field, first, second)
+            frame = av.VideoFrame.from_ndarray(np.dstack([woven] * 3), "rgb24").reformat(format="yuv420p")
+            frame.pts = number
+            graph.push(frame)
+            video.mux(stream.encode(graph.pull()))
+        video.mux(stream.encode())
+    return path
+
+
+def passing_bar(number, width=160):
+    """Above it, still stripes of one line each, which a single field cannot show."""
+    picture = np.full((96, width), 200, np.uint8)
+    picture[:24:2], picture[40:80, 8 * number : 8 * number + 16] = 100, 30
+    return picture
+
+
+@pytest.mark.parametrize("first_field", [0, 1])
+@pytest.mark.parametrize("codec", ["libx264", "mpeg2video"])
+def test_interlaced_video_shows_no_comb_and_keeps_its_still_detail(tmp_path, codec, first_field):
+    pictures = [passing_bar(number) for number in range(12)]
+    frames = list(read_file(encode_interlaced(tmp_path / "a.ts", pictures, codec, first_field)))
+    assert [frame.time_s for frame in frames] == pytest.approx(np.arange(6) / 25, abs=0.002)
+    for frame, picture in zip(frames, pictures[::2], strict=True):
+        errors = np.abs(frame.pixels()[..., 1] - picture.astype(int))
+        assert errors[44:76].max() < 30
+        assert errors[:24].max() < 30 or frame.number == 0
+
+
+def test_interlaced_recordings_of_two_sizes_may_be_joined(tmp_path):
+    parts = [encode_interlaced(tmp_path / f"{width}.ts", [passing_bar(1, width)] * 4) for width in (160, 96)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert [frame.pixels().shape[1] for frame in read_file(tmp_path / "joined.ts")] == [160, 160, 96, 96]
+
+
 def test_frames_are_freed_without_the_garbage_collector(tmp_path):
     path = encode(tmp_path / "a.mp4", prepare=lambda stream: stream.set_display_rotation(90))
     gc.collect()
