@@ -7,6 +7,7 @@ from functools import partial
 import av
 import cv2
 import numpy as np
+from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 
@@ -50,7 +51,7 @@ def _deinterlaced(frame: av.VideoFrame, before: av.VideoFrame | None) -> av.Vide
     """
     if before and (before.width, before.height, before.format.name) != (frame.width, frame.height, frame.format.name):
         before = None
-    graph = av.filter.Graph()
+    graph = Graph()
     graph.threads = 1
     source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1))
     graph.link_nodes(source, graph.add("bwdif", mode="send_frame"), graph.add("buffersink")).configure()
