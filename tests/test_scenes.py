@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -22,6 +23,7 @@ from airpose_models.networks.pyramid_detector import PyramidDetector
 from airpose_models.preset import load_preset
 from airpose_models.rendering.atmosphere import switch_on_lights
 from airpose_models.rendering.birds import draw_bird
+from airpose_models.rendering.hindrances import HINDRANCES
 from airpose_models.rendering.randomisation import ALL_ON
 from airpose_models.rendering.sprites import Sprite
 from conftest import SAMPLE
@@ -135,9 +137,23 @@ def test_a_small_folder_of_lookalikes_is_not_drowned_by_a_large_one(sources, sho
     bird, everyday = (LabelledImage(Path(folder, "a.png"), (label,)) for folder in ("birds", "everyday"))
     only_empty, rng = PRESET.changed({"pose": {"empty_share": 1}}).pose, np.random.default_rng(0)
     samples = PoseSamples(replace(sources, lookalikes=[bird, *[everyday] * 49]), only_empty)
-    for _ in range(500):
+    for _ in range(2000):  # the share then has a standard error of 0.01
         samples.draw(rng)
     assert shown.count(bird.path) / len(shown) == pytest.approx(1 / (1 + 49**0.5), abs=0.05)
+
+
+@pytest.mark.parametrize("hinder", HINDRANCES)
+@settings(max_examples=20)
+@given(rng=generators)
+def test_a_hindrance_changes_a_copy_and_leaves_the_aircraft_in_its_place(hinder, rng):
+    picture = np.full((128, 192, 3), 30, np.uint8)
+    picture[41:79, 61:139] = 200
+    picture.flags.writeable = False
+    spoilt = hinder(picture, rng)
+    assert (spoilt.shape, spoilt.dtype) == (picture.shape, picture.dtype)
+    assert (spoilt != picture).any()
+    likeness = cv2.matchTemplate(spoilt, picture[6:-6, 6:-6], cv2.TM_CCOEFF_NORMED)
+    assert np.unravel_index(likeness.argmax(), likeness.shape) == pytest.approx((6, 6), abs=2)
 
 
 @given(generators)

@@ -17,7 +17,8 @@ from airpose_models.data.scene import Scene
 from airpose_models.data.sources import Pools, Sample, Sources
 from airpose_models.network_settings import DetectorSettings
 from airpose_models.rendering import atmosphere, compositing
-from airpose_models.rendering.randomisation import log_uniform
+from airpose_models.rendering.hindrances import hindered
+from airpose_models.rendering.randomisation import log_uniform, one_of
 
 _ARRANGEMENTS = {
     Arranger.portrait: 0.17,
@@ -50,7 +51,8 @@ class DetectorSamples:
             self._photograph(scene, arranger, rng)
         else:
             self._compose(scene, arranger, rng)
-        scene.pixels = compositing.photograph(atmosphere.veiled(scene.pixels, rng), rng, self._sources.switches)
+        spoilt = atmosphere.veiled(hindered(scene.pixels, rng), rng)
+        scene.pixels = compositing.photograph(spoilt, rng, self._sources.switches)
         if rng.random() < 0.25:
             shares = (rng.uniform(0.5, 1), 1) if rng.random() < 0.6 else (1, rng.uniform(0.65, 1))
             scene.trim((round(shares[0] * self._size[0]), round(shares[1] * self._size[1])))
@@ -67,7 +69,7 @@ class DetectorSamples:
         return samples
 
     def _photograph(self, scene: Scene, arranger: Arranger, rng: np.random.Generator) -> None:
-        layout = _one_of(_LAYOUTS, rng)
+        layout = one_of(_LAYOUTS, rng)
         for tile in self._tiles(rng) if layout == "tiled" else [self._frame]:
             is_empty = (layout == "tiled" and rng.random() < 0.25) or layout == "rows alone"
             image = self._empty_photos.draw(rng) if is_empty and self._empty_photos else self._photo(rng)
@@ -115,7 +117,7 @@ class DetectorSamples:
             scene.pixels = compositing.recoloured(scene.pixels, rng)
         arranger.things(rng.integers(4))
         for _ in range(rng.choice(3, p=[0.15, 0.65, 0.2])):
-            _one_of(_ARRANGEMENTS, rng)(arranger)
+            one_of(_ARRANGEMENTS, rng)(arranger)
 
     def _tiles(self, rng: np.random.Generator) -> list[np.ndarray]:
         """Boxes that fill the frame, in two or three rows."""
@@ -154,10 +156,6 @@ class DetectorSamples:
             transform = crops.scaling((-1, 1), target=(tile[0] + tile[2], 0)) @ transform
         fade_px = rng.uniform(4, 14) if rng.random() < 0.5 else 0
         scene.show_photo(photo, image, transform, tile + fade_px * np.array([-1, -1, 0, 0]), fade_px)
-
-
-def _one_of[Choice](shares: dict[Choice, float], rng: np.random.Generator) -> Choice:
-    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
 
 
 @cache

@@ -17,6 +17,7 @@ from airpose_models.network_settings import PoseSettings
 from airpose_models.networks.surface import STRIDE as SURFACE_STRIDE
 from airpose_models.rendering import atmosphere, compositing, decoys, surfaces
 from airpose_models.rendering.birds import draw_bird
+from airpose_models.rendering.hindrances import hindered
 from airpose_models.rendering.randomisation import Randomisation, log_uniform
 from airpose_models.rendering.sprites import Sprite
 
@@ -236,6 +237,7 @@ class PoseSamples:
 
     def _degraded(self, crop: np.ndarray, transform: np.ndarray, detail: float, rng: np.random.Generator) -> np.ndarray:
         """The camera's flaws lie in its own square pixels, which the crop enlarges and stretches."""
+        crop = hindered(crop, rng)
         if detail == 1:
             return compositing.photograph(atmosphere.veiled(crop, rng), rng, self._switches)
         scales = np.diag(transform)[:2]

@@ -98,11 +98,11 @@ def photograph_from_afar(
     reduced = crops.warp(image, crops.scaling(small / size), (int(small[0]), int(small[1])))
     if rng.random() < 0.4:  # a long lens is seldom sharp
         reduced = cv2.GaussianBlur(reduced, (3, 3), rng.uniform(0.4, 0.8))
-    return cv2.resize(_compress(photograph(reduced, rng, switches), rng), size)
+    return cv2.resize(compressed(photograph(reduced, rng, switches), rng), size)
 
 
-def _compress(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(40, 96))])[1]
+def compressed(image: np.ndarray, rng: np.random.Generator, qualities: tuple[int, int] = (40, 96)) -> np.ndarray:
+    encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*qualities))])[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
 
 
@@ -133,4 +133,4 @@ def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) 
         image = cv2.addWeighted(image, 1 + sharpness, cv2.GaussianBlur(image, (3, 3), 0.8), -sharpness, 0)
     noisy, deviation = rng.random() < 0.5 and Randomisation.NOISE in switches, log_uniform(rng, 1, 9)
     image = grainy(image, deviation if noisy else 0, rng)
-    return _compress(image, rng) if rng.random() < 0.3 else image
+    return compressed(image, rng) if rng.random() < 0.3 else image

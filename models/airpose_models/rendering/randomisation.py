@@ -39,6 +39,10 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
+def one_of[Choice](shares: dict[Choice, float], rng: np.random.Generator) -> Choice:
+    return list(shares)[rng.choice(len(shares), p=list(shares.values()))]
+
+
 def stream(seed: int, randomisation: Randomisation) -> np.random.Generator:
     """The random numbers of one randomisation, so that switching it off leaves the others' draws as they were."""
     return np.random.default_rng([seed, list(Randomisation).index(randomisation)])
