@@ -1,6 +1,6 @@
 import json
 import shutil
-from itertools import cycle, islice
+from itertools import cycle, islice, product
 from pathlib import Path
 
 import numpy as np
@@ -8,10 +8,12 @@ import pytest
 
 from airpose import Estimator, bundle
 from airpose.errors import ModelError, TrainingInputError
-from airpose.geometry import boxes
+from airpose.geometry import boxes, crops
 from airpose_export.calibration import calibrate, quantile_regression
 from airpose_models.evaluation.scoring import measure, summarise
 from airpose_models.preset import load_preset
+from airpose_models.rendering.compositing import paste
+from airpose_models.rendering.sprites import Sprite
 from airpose_models.weights import Role, read_preset
 from conftest import SAMPLE, airpose, numbers
 
@@ -95,12 +97,26 @@ def test_an_uncertainty_floor_needs_a_calibration(tmp_path):
     assert "--calibrate" in airpose("export", "--uncertainty-floor", 3, "--out", tmp_path, check=False).stderr
 
 
-def test_airpose_l_is_fetched_exported_and_served(estimator, tmp_path):
-    airpose("export", "airpose-l", "--out", tmp_path)
-    result, expected = Estimator(tmp_path).predict(SAMPLE), estimator.predict(SAMPLE)
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("large")
+    airpose("export", "airpose-l", "--out", folder)
+    return Estimator(folder)
+
+
+def test_airpose_l_is_fetched_exported_and_served(estimator, large):
+    result, expected = large.predict(SAMPLE), estimator.predict(SAMPLE)
     assert result.model.name == "airpose-l"
     found, wanted = (sorted(a.box.xyxy for a in own.aircraft) for own in (result, expected))
     assert boxes.iou(np.array(found), np.array(wanted)).min() > 0.75  # DETR's box may cut a pale wing tip
+
+
+def test_airpose_l_finds_the_far_aircraft_that_detr_takes_for_birds(large, sources):
+    sky, rng = np.full((576, 864, 3), (150, 180, 215), np.uint8), np.random.default_rng(0)
+    for image, place in zip(sources.sprites, product((130, 330, 530, 730), (100, 280, 460)), strict=True):
+        box = (sprite := Sprite.load(image)).label.box
+        paste(sky, sprite.pixels, crops.scaling(30 / boxes.long_side(box), boxes.centre(box), place), rng, frozenset())
+    assert 11 <= len(large.predict(sky).aircraft) <= 12
 
 
 def test_the_commercial_model_is_served_by_name_and_has_learnt_only_from_its_own_sets():

@@ -1,4 +1,4 @@
-"""DETR (Carion and others, 2020) as its authors trained it on COCO. Only its class `airplane` is read."""
+"""DETR (Carion and others, 2020) as its authors trained it on COCO, as a detector of aircraft alone."""
 
 from typing import Any
 
@@ -9,7 +9,9 @@ from torchvision.ops import box_convert
 from airpose_models.network_settings import DetectorSettings
 from airpose_models.networks.detector import MAX_CANDIDATES
 
-_COCO_CLASSES, _AIRPLANE = 91, 5
+_COCO_CLASSES, _AIRPLANE, _BIRD, _KITE = 91, 5, 16, 38
+# It takes many far aircraft for birds or kites. Those count for less, so that the pose network decides.
+_SPECK_PX, _SPECK_SHARE = 48, 0.45  # of the input
 _MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, in grey levels
 
 
@@ -42,6 +44,8 @@ class Detr(nn.Module):
     def infer(self, images: Tensor) -> dict[str, Tensor]:
         """Images (B, H, W, 3) uint8 of the preset's size to `scores` (B, 64), highest first, and `boxes` (B, 64, 4)."""
         outputs = self.body(pixel_values=((images.float() - self.mean) / self.deviation).permute(0, 3, 1, 2))
-        scores, queries = outputs.logits.float().softmax(-1)[..., _AIRPLANE].topk(MAX_CANDIDATES)
-        boxes = box_convert(outputs.pred_boxes.float(), "cxcywh", "xyxy") * self.corner
+        classes, centred = outputs.logits.float().softmax(-1), outputs.pred_boxes.float() * self.corner
+        specks = (classes[..., _BIRD] + classes[..., _KITE]) * (centred[..., 2:].amax(-1) < _SPECK_PX)
+        scores, queries = (classes[..., _AIRPLANE] + _SPECK_SHARE * specks).topk(MAX_CANDIDATES)
+        boxes = box_convert(centred, "cxcywh", "xyxy")
         return {"scores": scores, "boxes": boxes.gather(1, queries[..., None].expand(-1, -1, 4))}
