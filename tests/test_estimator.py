@@ -272,6 +272,12 @@ def test_a_far_aircraft_with_and_without_its_wings_is_one_and_a_near_one_may_hid
     assert not repeats(5 * far).any()
 
 
+@pytest.mark.parametrize(("size", "rows"), [((1920, 1080), 2), ((2560, 1080), 2), ((5760, 1080), 1), ((7680, 1080), 1)])
+def test_a_panorama_gets_its_four_tiles_in_one_row(size, rows):
+    tiles = views_of(size, (448, 288), 2)[1:]
+    assert (len(tiles), len({tile.transform[1, 2] for tile in tiles})) == (4, rows)
+
+
 @given(st.tuples(st.integers(1, 9000), st.integers(1, 9000)), st.integers(2, 8), generators)
 def test_a_small_aircraft_lies_whole_in_some_tile_wherever_it_is(size, scale, rng):
     tiles = views_of(size, (448, 288), scale)[1:]

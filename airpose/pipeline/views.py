@@ -25,14 +25,16 @@ class View(NamedTuple):
 
 @lru_cache(64)
 def views_of(frame_size: crops.Size, input_size: crops.Size, scale: int) -> tuple[View, ...]:
-    """The whole frame first, then up to `scale` tiles each way."""
+    """The whole frame first, then tiles with about `scale` squared times its area."""
     whole = View(crops.canvas_from_image(frame_size, input_size), np.array([-1, -1, 1, 1]) * math.inf, False)
     if scale == 1:
         return (whole,)
     step = np.subtract(input_size, _OVERLAP)
-    width, height = (scale * step + _OVERLAP).tolist()
-    upright = frame_size[1] > frame_size[0]  # it then takes the same area on its side
-    fine = crops.canvas_from_image(frame_size, (height, width) if upright else (width, height))
+    # A panorama takes the same tiles in fewer rows, and an upright frame the same area on its side.
+    grids = [(step * (scale**2 // rows, rows) + _OVERLAP).tolist() for rows in range(scale, 0, -1)]
+    upright = frame_size[1] > frame_size[0]
+    canvases = [(height, width) if upright else (width, height) for width, height in grids]
+    fine = max((crops.canvas_from_image(frame_size, canvas) for canvas in canvases), key=np.linalg.det)
     extent = np.round(fine.diagonal()[:2] * frame_size)
     counts = np.maximum(np.ceil((extent - _OVERLAP) / step), 1).astype(int)
     tiles = []
