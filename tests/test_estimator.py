@@ -104,17 +104,6 @@ def test_only_a_small_find_in_a_plain_sky_gets_the_benefit_of_the_doubt(side, is
     assert speck_in_sky(Frame(pixels), box.astype(float)) == expected
 
 
-@given(generators)
-def test_a_speck_at_the_frames_edge_or_in_its_corner_gets_that_benefit_too(rng):
-    extent = rng.uniform(4, 40, 2)
-    corner = rng.choice([0, 0.02, 0.5, 0.98, 1], 2) * (np.array([600, 400]) - extent)
-    assert speck_in_sky(Frame(np.full((400, 600, 3), 220, np.uint8)), np.hstack([corner, corner + extent])) == 1
-
-
-def test_a_small_picture_that_a_find_fills_shows_no_sky():
-    assert speck_in_sky(Frame(np.full((24, 32, 3), 220, np.uint8)), np.array([1.0, 1, 31, 23])) == 0
-
-
 def test_the_sky_offset_adds_to_a_specks_logit(tmp_path):
     sky, logits = cv2.circle(np.full((200, 300, 3), 180, np.uint8), (150, 100), 6, (40, 40, 40), -1), []
     bundle = Bundle.open().copy_to(tmp_path / "bundle")

@@ -10,7 +10,6 @@ _SIDE_PX = (40, 80)  # a larger aircraft shows its shape
 _DEVIATION = (10, 20)  # grey levels of its surroundings
 _PATCH, _PATCH_SIDES = 16, 3  # pixels, and the long sides of the box that they span
 _SURROUNDINGS = np.pad(np.zeros((8, 8), bool), 4, constant_values=True)
-_LEAST_SEEN = _SURROUNDINGS.sum() // 4  # a speck in the frame's corner still has this many of them
 
 
 def speck_in_sky(frame: Frame, box: np.ndarray) -> float:
@@ -19,12 +18,8 @@ def speck_in_sky(frame: Frame, box: np.ndarray) -> float:
     if side >= _SIDE_PX[1]:
         return 0.0
     around = crops.scaling(_PATCH / (_PATCH_SIDES * side), boxes.centre(box), (_PATCH / 2, _PATCH / 2))
-    left, top, right, bottom = crops.apply_to_box(around, (0, 0, *frame.size)).clip(-1).astype(int)
-    inside = np.s_[top + 1 : bottom, left + 1 : right]  # the padding beyond the frame is no clutter
-    seen = frame.warp(around, (_PATCH, _PATCH))[inside][_SURROUNDINGS[inside]]
-    if len(seen) < _LEAST_SEEN:
-        return 0.0
-    deviation = seen.std(0).max()
+    # The padding beyond the frame counts as clutter, since a speck at the edge may be the tip of something else.
+    deviation = frame.warp(around, (_PATCH, _PATCH))[_SURROUNDINGS].std(0).max()
     return float(np.interp(side, _SIDE_PX, (1, 0)) * np.interp(deviation, _DEVIATION, (1, 0)))
 
 
