@@ -101,6 +101,11 @@ def photograph_from_afar(
     return cv2.resize(compressed(photograph(reduced, rng, switches), rng), size)
 
 
+def sharpened(image: np.ndarray, amount: float, kernel_px: int, sigma_px: float) -> np.ndarray:
+    """An unsharp mask. A negative `amount` blurs."""
+    return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (kernel_px, kernel_px), sigma_px), -amount, 0)
+
+
 def compressed(image: np.ndarray, rng: np.random.Generator, qualities: tuple[int, int] = (40, 96)) -> np.ndarray:
     encoded = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(*qualities))])[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))
@@ -129,8 +134,7 @@ def photograph(image: np.ndarray, rng: np.random.Generator, switches: Switches) 
     mixing = (saturation * np.eye(3) + (1 - saturation) * _LUMA) * balance * contrast
     image = cv2.transform(image, np.column_stack([mixing, np.full(3, 128 * (1 - contrast) + rng.normal(0, 12))]))
     if rng.random() < 0.3:
-        sharpness = rng.uniform(-1, 1.2)
-        image = cv2.addWeighted(image, 1 + sharpness, cv2.GaussianBlur(image, (3, 3), 0.8), -sharpness, 0)
+        image = sharpened(image, rng.uniform(-1, 1.2), kernel_px=3, sigma_px=0.8)
     noisy, deviation = rng.random() < 0.5 and Randomisation.NOISE in switches, log_uniform(rng, 1, 9)
     image = grainy(image, deviation if noisy else 0, rng)
     return compressed(image, rng) if rng.random() < 0.3 else image

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from airpose.geometry import crops
-from airpose_models.rendering.compositing import compressed, grainy
+from airpose_models.rendering.compositing import compressed, grainy, sharpened
 from airpose_models.rendering.randomisation import log_uniform, one_of
 
 _SHARE = 0.25
@@ -62,8 +62,7 @@ def underexposed(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def oversharpened(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    amount = rng.uniform(1, 3)
-    return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (7, 7), rng.uniform(0.9, 2)), -amount, 0)
+    return sharpened(image, rng.uniform(1, 3), kernel_px=7, sigma_px=rng.uniform(0.9, 2))
 
 
 def starved_of_bits(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
